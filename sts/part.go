@@ -141,7 +141,9 @@ func (p *Part) tendLedgers(ctx context.Context, rt *daemon.Runtime, buckets *kub
 		limit:      p.maxLiveKeys,
 		clock:      rt.Clock,
 	}
-	sweeper := rt.Loop("ledger", 1, all.sweep)
+	// The sweep deletes under a precondition, so it needs no leader. A replica that runs only STS then leaves the Lease
+	// to those that have controllers.
+	sweeper := rt.LoopOnEveryReplica("ledger", 1, all.sweep)
 	loop.OnChange(sweeper, cached, newLedgers)
 	loop.OnChange(sweeper, buckets, all.ofDeparted)
 	return rt.Metrics.Register(all)

@@ -33,7 +33,7 @@ import (
 
 const firstContactTimeout = 10 * time.Second
 
-// Run runs parts until ctx ends or the Lease is lost. It logs to out.
+// Run runs parts until ctx ends or the Lease is lost or handed over. It logs to out.
 func Run(ctx context.Context, config *rest.Config, options Options, out io.Writer, parts ...Part) error {
 	if err := options.validate(); err != nil {
 		return err
@@ -94,20 +94,23 @@ func setUp(ctx context.Context, rt *Runtime, options Options, parts []Part) (*el
 	if err := rt.Kube.Discovery().RESTClient().Get().AbsPath("/api").Do(contact).Error(); err != nil {
 		return nil, kube.Explain(err, schema.GroupResource{Resource: "core"})
 	}
+	self := candidate{Leader: Leader{Identity: rt.Identity, Parts: names(parts)}}
 	for _, part := range parts {
 		own := *rt
 		own.Log = rt.Log.With("part", part.Name())
+		tasksBefore := len(rt.leaderTasks)
 		if err := part.Setup(ctx, &own); err != nil {
 			return nil, fmt.Errorf("%s: %w", part.Name(), err)
 		}
+		if len(rt.leaderTasks) > tasksBefore {
+			self.LeaderParts = append(self.LeaderParts, part.Name())
+		}
 	}
-	if len(rt.leaderTasks) == 0 {
+	metrics := newElectionMetrics(rt.Metrics)
+	if len(self.LeaderParts) == 0 {
 		return nil, nil
 	}
-	leading := promauto.With(rt.Metrics).NewGauge(prometheus.GaugeOpts{
-		Name: "platformd_leader", Help: "1 on the replica that holds the Lease, 0 on the others.",
-	})
-	return newElection(ctx, rt, options.LeaseDuration, names(parts), leading)
+	return newElection(ctx, rt, options.LeaseDuration, self, metrics)
 }
 
 func newRuntime(ctx context.Context, config *rest.Config, options Options, metrics *prometheus.Registry, log *slog.Logger) (*Runtime, error) {

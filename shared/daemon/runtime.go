@@ -94,6 +94,14 @@ func (rt *Runtime) Loop(name string, workers int, reconcile loop.Reconcile) *loo
 	return l
 }
 
+// LoopOnEveryReplica returns a reconcile loop that runs whether or not this replica leads. Its writes must be safe
+// beside those of the other replicas.
+func (rt *Runtime) LoopOnEveryReplica(name string, workers int, reconcile loop.Reconcile) *loop.Loop {
+	l := loop.New(name, workers, reconcile, rt.Log, rt.loops)
+	rt.OnEveryReplica(name, l.Run)
+	return l
+}
+
 // Watch returns a filled cache of resource, shared with every part that asks
 // for the same scope. Pass the context of Setup.
 func Watch[T kube.Object](ctx context.Context, rt *Runtime, resource schema.GroupVersionResource, scope kube.Scope) (*kube.Cache[T], error) {

@@ -2,11 +2,11 @@ package daemon
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"sync"
 	"time"
+
+	"github.com/platformd/platformd/shared/loop"
 )
 
 const (
@@ -31,7 +31,7 @@ func runTasks(ctx context.Context, tasks []namedTask) {
 
 func (t namedTask) supervise(ctx context.Context) {
 	for delay := firstRestart; ; delay = min(2*delay, lastRestart) {
-		err := t.once(ctx)
+		err := loop.CatchPanic(func() error { return t.run(ctx) })
 		if err == nil || ctx.Err() != nil {
 			return
 		}
@@ -42,13 +42,4 @@ func (t namedTask) supervise(ctx context.Context) {
 		case <-time.After(delay):
 		}
 	}
-}
-
-func (t namedTask) once(ctx context.Context) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	return t.run(ctx)
 }

@@ -3,7 +3,6 @@ package loop
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"runtime/debug"
 	"sync"
@@ -130,7 +129,7 @@ func (l *Loop) Run(ctx context.Context) error {
 				if closed || ctx.Err() != nil {
 					return
 				}
-				err := l.call(work, key)
+				err := CatchPanic(func() error { return l.reconcile(work, key) })
 				if ctx.Err() == nil {
 					l.schedule(q, key, err)
 				}
@@ -144,13 +143,4 @@ func (l *Loop) Run(ctx context.Context) error {
 	defer time.AfterFunc(drainTime, cutShort).Stop()
 	workers.Wait()
 	return nil
-}
-
-func (l *Loop) call(ctx context.Context, key Key) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	return l.reconcile(ctx, key)
 }

@@ -51,11 +51,18 @@ func (e *examination) checkDaemon(ctx context.Context) {
 			}
 		}
 	}
-	switch leader, err := daemon.FindLeader(ctx, e.kube, e.namespace); {
+	leadership, err := daemon.ReadLeadership(ctx, e.kube, e.namespace)
+	switch leader := leadership.Leader; {
 	case e.skipped("daemon", err):
+	case leader == nil && slices.Equal(e.parts, []string{"sts"}):
+		e.pass("daemon", "it runs only sts, which needs no leader")
 	case leader == nil:
 		e.fail("daemon", "no replica leads, so nothing grows or heals",
 			fmt.Sprintf("install platformd, or see `kubectl -n %s logs deployment/%s`; name another namespace with --system-namespace", e.namespace, daemon.Name))
+	case len(leadership.PartsWithoutLeader) > 0:
+		e.parts = slices.Concat(leader.Parts, leadership.PartsWithoutLeader)
+		e.fail("daemon", fmt.Sprintf("the leader does not run %s, and followers do no such work; %s leads", some(leadership.PartsWithoutLeader), leader),
+			"give all replicas the same parts, or one of them all parts; only sts can run apart")
 	default:
 		e.parts = leader.Parts
 		e.pass("daemon", "%s leads", leader)

@@ -25,11 +25,13 @@ import (
 
 // report is the output of -o json. A section is absent if its part is not installed.
 type report struct {
-	Leader  *daemon.Leader `json:"leader"`
-	Store   *store         `json:"store,omitempty"`
-	Buckets []row          `json:"buckets,omitzero"`
-	Volumes []row          `json:"volumes,omitzero"`
-	Runs    []row          `json:"runs,omitzero"`
+	Leader *daemon.Leader `json:"leader"`
+	// PartsWithoutLeader do no work, because only followers run them.
+	PartsWithoutLeader []string `json:"partsWithoutLeader,omitempty"`
+	Store              *store   `json:"store,omitempty"`
+	Buckets            []row    `json:"buckets,omitzero"`
+	Volumes            []row    `json:"volumes,omitzero"`
+	Runs               []row    `json:"runs,omitzero"`
 	// Hidden says what the user may not read.
 	Hidden []string `json:"hidden,omitempty"`
 }
@@ -96,11 +98,13 @@ func gather(ctx context.Context, conn *cli.Connection, namespace string) (r repo
 	if err != nil {
 		return r, err
 	}
-	if r.Leader, err = daemon.FindLeader(ctx, client, conn.SystemNamespace()); apierrors.IsForbidden(err) {
+	leadership, err := daemon.ReadLeadership(ctx, client, conn.SystemNamespace())
+	if apierrors.IsForbidden(err) {
 		r.Hidden = append(r.Hidden, "leases")
 	} else if err != nil {
 		return r, err
 	}
+	r.Leader, r.PartsWithoutLeader = leadership.Leader, leadership.PartsWithoutLeader
 	var errs [4]error
 	var stores []store
 	stores, errs[0] = list(ctx, &r, config, storev1.Modules, "", storeOf)

@@ -38,6 +38,10 @@ func (s screen) draw(r report) string {
 	case !slices.Contains(r.Hidden, "leases"):
 		attention = append(attention, "No replica leads, so nothing grows or heals, and what follows may be old. Run `platformd doctor`.")
 	}
+	if len(r.PartsWithoutLeader) > 0 {
+		parts := cli.OneLine(strings.Join(r.PartsWithoutLeader, ", "))
+		attention = append(attention, "The leader does not run "+parts+", and followers do no such work. Run `platformd doctor`.")
+	}
 	if r.Store != nil {
 		attention = append(attention, s.drawStore(out, r.Store)...)
 	}
