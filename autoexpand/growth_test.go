@@ -6,8 +6,12 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"regexp"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -187,7 +191,7 @@ var withOwnDaemon = map[string]func(site){
 		s.report("data", 10*gi, 15*gi, func(f *stats.FsStats) { f.AvailableBytes = new(uint64(0)) })
 		s.stays("data", "15Gi")
 
-		s.Daemon(s.t, append(daemonArgs, "--lease-duration=10s")...)
+		s.Daemon(s.t, daemonArgs...)
 		leader.Stop()
 		s.stays("data", "15Gi")
 		s.report("data", 10*gi, 15*gi)
@@ -212,6 +216,8 @@ var withOwnDaemon = map[string]func(site){
 		s.awaitReady("data", "True/Resizing: .*to 50Gi")
 		s.stays("data", "50Gi")
 	},
+	"the daemon and doctor show kubelets a token that may only read stats": kubeletsGetAWeakToken,
+	"a missing account for kubelets shows, and no other token is sent":     aMissingStatsAccountShows,
 	"a stored policy that does not decode stops no other": func(s site) {
 		crds := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 		_, err := s.Dynamic.Resource(crds).Patch(s.t.Context(), policies.GroupResource().String(), types.JSONPatchType,
@@ -225,7 +231,7 @@ var withOwnDaemon = map[string]func(site){
 		s.Await(claims, "data", request, "15Gi")
 		require.Contains(s.t, d.Log(), "/odd does not decode")
 	},
-	"a real Prometheus serves as the source": func(s site) {
+	"a real Prometheus serves as the source, even one that matches no names by pattern": func(s site) {
 		s.volume("data", "10Gi", "10Gi", byHalf)
 		kubelet := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			for cluster, used := range map[string]int{"ours": 9 * gi, "another": gi} {
@@ -235,9 +241,25 @@ var withOwnDaemon = map[string]func(site){
 			}
 		}))
 		defer kubelet.Close()
-		address := sandboxtest.Prometheus(s.t, "", kubelet.Listener.Addr().String())
+		address := likeGoogles(s.t, sandboxtest.Prometheus(s.t, "", kubelet.Listener.Addr().String()))
 		s.Daemon(s.t, append(daemonArgs, "--usage-source=prometheus", "--prometheus-url="+address, `--prometheus-selector=cluster="ours"`)...)
 		s.Await(claims, "data", request, "15Gi")
 		s.Await(policies, "data", "{.status.usagePercentage}", "90")
 	},
+}
+
+// likeGoogles fronts a Prometheus, and refuses what Google's managed one does: a regular expression for a metric's name.
+func likeGoogles(t *testing.T, prometheus string) string {
+	target, err := url.Parse(prometheus)
+	require.NoError(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if regexp.MustCompile(`__name__\s*[=!]~`).MatchString(r.URL.Query().Get("query")) {
+			http.Error(w, "a name must be given in full", http.StatusBadRequest)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(front.Close)
+	return front.URL
 }

@@ -76,7 +76,11 @@ func (p *Part) Setup(ctx context.Context, rt *daemon.Runtime) error {
 		metrics: newMetrics(targets.policies.List),
 		reports: &reporter{client: client, events: rt.Events, pending: map[loop.Key]report{}},
 	}
-	if c.usage, err = usage.NewMonitor(rt.Config, p.options.usage, c, rt.Log); err != nil {
+	config := rt.Config
+	if p.options.usage.Source == usage.SourceKubelet {
+		config = usage.AsStatsAccount(config, rt.Kube.CoreV1().ServiceAccounts(rt.Namespace))
+	}
+	if c.usage, err = usage.NewMonitor(config, p.options.usage, c, rt.Log); err != nil {
 		return err
 	}
 	c.loop = rt.Loop("autoexpand", growWorkers, c.reconcile)

@@ -25,9 +25,6 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
-  - apiGroups: [""]
-    resources: [nodes/stats]
-    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -187,6 +184,72 @@ subjects:
   - kind: ServiceAccount
     name: platformd
     namespace: "platformd-system"
+---
+# A kubelet can use any token that it is shown. So the daemon shows it one of this account, which may only read stats.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: platformd-kubelet-stats
+  namespace: "platformd-system"
+  labels:
+    app.kubernetes.io/name: platformd
+automountServiceAccountToken: false
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: platformd-kubelet-stats
+  labels:
+    app.kubernetes.io/name: platformd
+rules:
+  - apiGroups: [""]
+    resources: [nodes/stats]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: platformd-kubelet-stats
+  labels:
+    app.kubernetes.io/name: platformd
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: platformd-kubelet-stats
+subjects:
+  - kind: ServiceAccount
+    name: platformd-kubelet-stats
+    namespace: "platformd-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: platformd-autoexpand
+  namespace: "platformd-system"
+  labels:
+    app.kubernetes.io/name: platformd
+rules:
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [platformd-kubelet-stats]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: platformd-autoexpand
+  namespace: "platformd-system"
+  labels:
+    app.kubernetes.io/name: platformd
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: platformd-autoexpand
+subjects:
+  - kind: ServiceAccount
+    name: platformd
+    namespace: "platformd-system"
+
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

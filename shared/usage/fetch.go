@@ -21,8 +21,15 @@ type Key = cache.ObjectName
 type Report struct {
 	// Samples have their times on the source's clock.
 	Samples map[Key]Sample
-	// Skew is how far that clock is ahead of ours, to about a second.
+	// Skew is how far that clock is ahead of ours, to about a second if the source answered at once.
 	Skew time.Duration
+	// skewMargin is how far Skew may be off, in either direction.
+	skewMargin time.Duration
+}
+
+func (r *Report) setSkew(skew skewRange) {
+	r.Skew = (skew.least + skew.most) / 2
+	r.skewMargin = (skew.most - skew.least) / 2
 }
 
 // add keeps the newest of several samples of one claim.
@@ -81,17 +88,20 @@ func newClient(transport http.RoundTripper, timeout time.Duration) *http.Client 
 
 // get gives the answer to decode, and returns the skew of the server's clock. Its errors are of
 // type *Error and quote no response body, which might echo our credentials.
-func (e endpoint) get(ctx context.Context, address string, decode func(io.Reader) error) (time.Duration, error) {
+func (e endpoint) get(ctx context.Context, address string, decode func(io.Reader) error) (skewRange, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
-		return 0, e.fail(Unreachable, withoutURL(err))
+		return skewRange{}, e.fail(Unreachable, withoutURL(err))
 	}
 	request.Header.Set("Accept", "application/json")
+	sent := time.Now()
 	response, err := e.client.Do(request)
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return 0, e.fail(Untrusted, withoutURL(err))
+	if noToken, ok := errors.AsType[*Error](err); ok {
+		return skewRange{}, noToken
+	} else if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return skewRange{}, e.fail(Untrusted, withoutURL(err))
 	} else if err != nil {
-		return 0, e.fail(Unreachable, withoutURL(err))
+		return skewRange{}, e.fail(Unreachable, withoutURL(err))
 	}
 	defer response.Body.Close()
 
@@ -103,16 +113,16 @@ func (e endpoint) get(ctx context.Context, address string, decode func(io.Reader
 		case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 			fault = Unreachable
 		}
-		return 0, e.fail(fault, fmt.Errorf("HTTP %d %s", code, http.StatusText(code)))
+		return skewRange{}, e.fail(fault, fmt.Errorf("HTTP %d %s", code, http.StatusText(code)))
 	}
-	var skew time.Duration
+	var skew skewRange
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		skew = time.Until(date.Add(time.Second / 2)) // The header drops the fraction.
+		skew = measureSkew(date, sent, time.Now())
 	}
 	if err := decode(io.LimitReader(response.Body, maxAnswer)); errors.Is(err, context.DeadlineExceeded) {
-		return 0, e.fail(Unreachable, err)
+		return skewRange{}, e.fail(Unreachable, err)
 	} else if err != nil {
-		return 0, e.fail(BadAnswer, fmt.Errorf("decoding it: %.200s", err.Error()))
+		return skewRange{}, e.fail(BadAnswer, fmt.Errorf("decoding it: %.200s", err.Error()))
 	}
 	return skew, nil
 }

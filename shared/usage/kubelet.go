@@ -23,7 +23,7 @@ type Kubelets struct {
 }
 
 // NewKubelets returns a reader that presents config's credentials. It goes through the API
-// server if options.Source is SourceProxy.
+// server if options.Source is SourceProxy. Otherwise kubelets see the credentials, so give it those of [AsStatsAccount].
 func NewKubelets(config *rest.Config, options Options) (*Kubelets, error) {
 	kubelets := &Kubelets{}
 	if options.Source == SourceProxy {
@@ -48,7 +48,7 @@ func NewKubelets(config *rest.Config, options Options) (*Kubelets, error) {
 		config.DisableCompression = true
 		kubelets.endpoint.fixes = map[Fault]string{
 			Untrusted:   "have the cluster sign it (serverTLSBootstrap: true in the kubelet's configuration), name its CA with --kubelet-ca-file, or skip the check with --kubelet-insecure-tls",
-			Forbidden:   "grant get on nodes/stats, and check that the kubelet has webhook authentication on",
+			Forbidden:   "grant the ServiceAccount " + StatsAccount + " get on nodes/stats, and check that the kubelet has webhook authentication on",
 			Unreachable: "check that the node is up and that platformd can reach the kubelet's port, or choose another --usage-source",
 			BadAnswer:   "see the kubelet's log",
 		}
@@ -74,7 +74,7 @@ func (k *Kubelets) Read(ctx context.Context, node *corev1.Node) (Report, error) 
 	if err != nil {
 		return Report{}, err
 	}
-	report.Skew = skew
+	report.setSkew(skew)
 	return report, nil
 }
 

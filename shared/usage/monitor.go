@@ -205,7 +205,10 @@ func (m *Monitor) Collect(metrics chan<- prometheus.Metric) {
 	metrics <- prometheus.MustNewConstMetric(failingSources, prometheus.GaugeValue, float64(failing))
 }
 
+// asError returns nil only for nil. An error of another type is a bug, such as a panic, and must not pass for a success.
 func asError(err error) *Error {
-	failure, _ := errors.AsType[*Error](err)
-	return failure
+	if failure, ok := errors.AsType[*Error](err); ok || err == nil {
+		return failure
+	}
+	return &Error{Fault: BadAnswer, Summary: "platformd failed while it read usage", Fix: "see its log", Cause: err}
 }

@@ -15,6 +15,9 @@ const (
 	SourcePrometheus = "prometheus"
 )
 
+// DefaultTimeout limits each read unless --usage-timeout says otherwise.
+const DefaultTimeout = 15 * time.Second
+
 // Options say where usage is read, and how often.
 type Options struct {
 	// Source is one of the Source constants; see [Options.Complete] for the default.
@@ -38,9 +41,9 @@ type Options struct {
 func (o *Options) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Source, "usage-source", "", "Where to read volume usage: kubelet, proxy or prometheus (default kubelet in a cluster, proxy outside one)")
 	flags.DurationVar(&o.Interval, "usage-interval", 30*time.Second, "Time between two reads of volume usage")
-	flags.DurationVar(&o.Timeout, "usage-timeout", 15*time.Second, "Time limit for one read of a node or of Prometheus")
+	flags.DurationVar(&o.Timeout, "usage-timeout", DefaultTimeout, "Time limit for one read of a node or of Prometheus")
 	flags.DurationVar(&o.MaxAge, "usage-max-age", 5*time.Minute, "Age at which a usage sample counts as unknown")
-	flags.BoolVar(&o.KubeletInsecureTLS, "kubelet-insecure-tls", false, "Do not verify kubelets' certificates; whoever can pose as a kubelet then gets platformd's token")
+	flags.BoolVar(&o.KubeletInsecureTLS, "kubelet-insecure-tls", false, "Do not verify kubelets' certificates; whoever can pose as a kubelet then gets a token that may read all nodes' stats")
 	flags.StringVar(&o.KubeletCAFile, "kubelet-ca-file", "", "CA bundle that signs kubelets' certificates (default the cluster's CA)")
 	flags.StringVar(&o.PrometheusURL, "prometheus-url", "", "Base URL of the Prometheus API, for --usage-source=prometheus")
 	flags.StringVar(&o.PrometheusSelector, "prometheus-selector", "", `Label matchers that pick this cluster's series, such as cluster="prod"`)

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/platformd/platformd/shared/loop"
 )
 
 const (
@@ -12,8 +14,6 @@ const (
 	idleRounds = 5
 	// seekRounds is long enough, at the default interval, for a pod to start and its kubelet to measure it.
 	seekRounds = 8
-	// Skew is measured to about a second. Following that noise would make old samples look new.
-	skewTolerance = 3 * time.Second
 
 	readOK Fault = "OK"
 )
@@ -69,7 +69,21 @@ func (m *Monitor) idle(s *source) bool {
 	m.mu.RLock()
 	busy := s.failure != nil || time.Now().Before(m.seekUntil)
 	m.mu.RUnlock()
-	return !busy && !slices.ContainsFunc(s.claims, m.consumer.Watches)
+	if !busy {
+		m.callConsumer(func() { busy = slices.ContainsFunc(s.claims, m.consumer.Watches) })
+	}
+	return !busy
+}
+
+// callConsumer keeps a panic in the consumer from ending the process.
+func (m *Monitor) callConsumer(call func()) {
+	err := loop.CatchPanic(func() error {
+		call()
+		return nil
+	})
+	if err != nil {
+		m.log.Error("A consumer of volume usage failed", "error", err)
+	}
 }
 
 // readOnce leaves the samples of a source that fails in place, to expire by their age.
@@ -77,7 +91,11 @@ func (m *Monitor) readOnce(ctx context.Context, s *source) {
 	m.mu.RLock()
 	read := s.read
 	m.mu.RUnlock()
-	report, err := read(ctx)
+	var report Report
+	err := loop.CatchPanic(func() (err error) {
+		report, err = read(ctx)
+		return err
+	})
 	if ctx.Err() != nil {
 		return
 	}
@@ -99,9 +117,7 @@ func (m *Monitor) readOnce(ctx context.Context, s *source) {
 		m.log.Info("Reading volume usage again", "source", s.name)
 	}
 
-	if (report.Skew - s.skew).Abs() > skewTolerance {
-		s.skew = report.Skew
-	}
+	s.skew = nextSkew(s.skew, report)
 	// A sample from the future would stay the newest, and fresh, for as long as it is ahead.
 	horizon := time.Now().Add(2 * skewTolerance)
 	for key, sample := range report.Samples {
@@ -141,6 +157,6 @@ func (m *Monitor) store(s *source, samples map[Key]Sample) {
 	m.mu.Unlock()
 
 	for _, key := range changed {
-		m.consumer.Sampled(key)
+		m.callConsumer(func() { m.consumer.Sampled(key) })
 	}
 }

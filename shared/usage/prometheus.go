@@ -18,13 +18,27 @@ import (
 	"k8s.io/client-go/transport"
 )
 
-const seriesPrefix = "kubelet_volume_stats_"
+const (
+	seriesPrefix = "kubelet_volume_stats_"
+	// figureLabel is added by the query, to say which figure a series holds.
+	figureLabel = "platformd_figure"
+)
+
+// The figures of a sample. All but scrapeTime end the name of a kubelet's metric.
+const (
+	capacityBytes  = "capacity_bytes"
+	usedBytes      = "used_bytes"
+	availableBytes = "available_bytes"
+	inodes         = "inodes"
+	inodesUsed     = "inodes_used"
+	scrapeTime     = "scrape_time"
+)
 
 // prometheusSource reads the kubelets' volume series from a Prometheus-compatible query API.
 type prometheusSource struct {
 	endpoint endpoint
-	query    *url.URL
-	selector string
+	// address is the URL of the query.
+	address string
 }
 
 func newPrometheusSource(options Options) (*prometheusSource, error) {
@@ -39,6 +53,10 @@ func newPrometheusSource(options Options) (*prometheusSource, error) {
 	if err != nil {
 		return nil, fmt.Errorf("check --prometheus-ca-file and --prometheus-token-file: %w", err)
 	}
+	address := base.JoinPath("api/v1/query")
+	parameters := address.Query()
+	parameters.Set("query", usageQuery(strings.Trim(options.PrometheusSelector, "{} ")))
+	address.RawQuery = parameters.Encode()
 	return &prometheusSource{
 		endpoint: endpoint{
 			client: newClient(roundTripper, options.Timeout),
@@ -50,9 +68,24 @@ func newPrometheusSource(options Options) (*prometheusSource, error) {
 				BadAnswer:   "check --prometheus-url and --prometheus-selector",
 			},
 		},
-		query:    base.JoinPath("api/v1/query"),
-		selector: strings.Trim(options.PrometheusSelector, "{} "),
+		address: address.String(),
 	}, nil
+}
+
+// usageQuery asks for all figures at once, so that no scrape can land between two of them. It names each metric in full,
+// because Google's managed Prometheus refuses a regular expression for a name. `or` ignores names and would drop all
+// figures but the first, so each gets a label of its own.
+func usageQuery(selector string) string {
+	metric := func(figure string) string { return seriesPrefix + figure + "{" + selector + "}" }
+	labelled := func(expression, figure string) string {
+		return fmt.Sprintf(`label_replace(%s, %q, %q, "", "")`, expression, figureLabel, figure)
+	}
+	// A result carries the time of the query, so that of the scrape is a figure too.
+	terms := []string{labelled("timestamp("+metric(capacityBytes)+")", scrapeTime)}
+	for _, figure := range []string{capacityBytes, usedBytes, availableBytes, inodes, inodesUsed} {
+		terms = append(terms, labelled(metric(figure), figure))
+	}
+	return strings.Join(terms, " or ")
 }
 
 // series is an element of an instant vector.
@@ -75,7 +108,7 @@ func (n *promNumber) UnmarshalJSON(text []byte) error {
 func (s series) origin() string {
 	var origin strings.Builder
 	for _, label := range slices.Sorted(maps.Keys(s.Labels)) {
-		if label != "__name__" {
+		if label != "__name__" && label != figureLabel {
 			origin.WriteString(label + "=" + s.Labels[label] + "\x00")
 		}
 	}
@@ -87,8 +120,14 @@ func (s series) claim() Key {
 	return Key{Namespace: cmp.Or(s.Labels["exported_namespace"], s.Labels["namespace"]), Name: s.Labels["persistentvolumeclaim"]}
 }
 
-// figures gathers a Sample from several series. What has not come is -1.
-type figures map[string]*Sample
+// figures gathers samples from several series each, by their origin.
+type figures map[string]*partialSample
+
+// partialSample has -1 for the used or available bytes that have not come.
+type partialSample struct {
+	Sample
+	claim Key
+}
 
 func (f figures) add(s series) {
 	value := float64(s.Point[1])
@@ -101,58 +140,42 @@ func (f figures) add(s series) {
 	}
 	origin := s.origin()
 	if f[origin] == nil {
-		f[origin] = &Sample{Used: -1, Available: -1}
+		f[origin] = &partialSample{Sample{Used: -1, Available: -1}, s.claim()}
 	}
-	switch sample := f[origin]; strings.TrimPrefix(s.Labels["__name__"], seriesPrefix) {
-	case "capacity_bytes":
+	switch sample := f[origin]; s.Labels[figureLabel] {
+	case capacityBytes:
 		sample.Capacity = n
-	case "used_bytes":
+	case usedBytes:
 		sample.Used = n
-	case "available_bytes":
+	case availableBytes:
 		sample.Available = n
-	case "inodes":
+	case inodes:
 		sample.Inodes = n
-	case "inodes_used":
+	case inodesUsed:
 		sample.InodesUsed = n
+	case scrapeTime:
+		sample.Time = time.UnixMilli(int64(math.Round(value * 1000)))
 	}
 }
 
-// read asks twice, because a query's result carries the time of the query and not of the scrape.
 func (p *prometheusSource) read(ctx context.Context) (Report, error) {
-	gathered, evaluated := figures{}, promNumber(0)
-	matchers := fmt.Sprintf(`{__name__=~"%s(capacity_bytes|used_bytes|available_bytes|inodes|inodes_used)",%s}`, seriesPrefix, p.selector)
-	skew, err := p.ask(ctx, url.Values{"query": {matchers}}, func(s series) {
-		gathered.add(s)
-		evaluated = s.Point[0]
+	gathered := figures{}
+	skew, err := p.endpoint.get(ctx, p.address, func(body io.Reader) error {
+		return eachElement(json.NewDecoder(body), []string{"data", "result"}, gathered.add)
 	})
-	report := Report{Samples: map[Key]Sample{}, Skew: skew}
-	if err != nil || len(gathered) == 0 {
-		return report, err
+	if err != nil {
+		return Report{}, err
 	}
-
-	_, err = p.ask(ctx, url.Values{
-		"query": {fmt.Sprintf("timestamp(%scapacity_bytes{%s})", seriesPrefix, p.selector)},
-		"time":  {strconv.FormatFloat(float64(evaluated), 'f', -1, 64)},
-	}, func(s series) {
-		sample := gathered[s.origin()]
-		if sample == nil || sample.Capacity == 0 || sample.Used < 0 {
-			return
+	report := Report{Samples: map[Key]Sample{}}
+	report.setSkew(skew)
+	for _, sample := range gathered {
+		if sample.Time.IsZero() || sample.Capacity == 0 || sample.Used < 0 {
+			continue
 		}
 		if sample.Available < 0 {
 			sample.Available = max(sample.Capacity-sample.Used, 0)
 		}
-		sample.Time = time.UnixMilli(int64(math.Round(float64(s.Point[1]) * 1000)))
-		report.add(s.claim(), *sample)
-	})
-	return report, err
-}
-
-func (p *prometheusSource) ask(ctx context.Context, parameters url.Values, visit func(series)) (time.Duration, error) {
-	address := *p.query
-	query := address.Query()
-	maps.Copy(query, parameters)
-	address.RawQuery = query.Encode()
-	return p.endpoint.get(ctx, address.String(), func(body io.Reader) error {
-		return eachElement(json.NewDecoder(body), []string{"data", "result"}, visit)
-	})
+		report.add(sample.claim, sample.Sample)
+	}
+	return report, nil
 }

@@ -19,7 +19,7 @@ const oneConfigMap = "[{name: settings, manifest: {apiVersion: v1, kind: ConfigM
 
 // ownRight holds, for each part, a right that no other part has.
 var ownRight = map[string]authorizationv1.ResourceAttributes{
-	"autoexpand": {Verb: "get", Resource: "nodes", Subresource: "stats"},
+	"autoexpand": {Verb: "create", Resource: "serviceaccounts", Subresource: "token", Name: "platformd-kubelet-stats", Namespace: systemNamespace},
 	"bucket":     {Verb: "create", Group: "apps", Resource: "statefulsets", Namespace: systemNamespace},
 	"pipeline":   {Verb: "impersonate", Resource: "serviceaccounts", Namespace: "default"},
 	"sts":        {Verb: "create", Group: "authentication.k8s.io", Resource: "tokenreviews"},

@@ -25,11 +25,7 @@ rules:
     resources: [nodes]
     verbs: [list, watch]
   {{- end }}
-  {{- if eq .Values.autoexpand.usageSource "kubelet" }}
-  - apiGroups: [""]
-    resources: [nodes/stats]
-    verbs: [get]
-  {{- else if eq .Values.autoexpand.usageSource "proxy" }}
+  {{- if eq .Values.autoexpand.usageSource "proxy" }}
   - apiGroups: [""]
     resources: [nodes/proxy]
     verbs: [get]

@@ -168,7 +168,8 @@ func (e *examination) neededRights() (rights []authorizationv1.ResourceAttribute
 				if right.Verb == "impersonate" {
 					right.Namespace, _, _ = strings.Cut(e.flags["pipeline-namespaces"], ",")
 				}
-				if right.Resource != "nodes" || e.usageSource() == usage.SourceKubelet {
+				forKubelets := right.Resource == "nodes" || right.Name == usage.StatsAccount
+				if !forKubelets || e.usageSource() == usage.SourceKubelet {
 					rights = append(rights, right)
 				}
 			}

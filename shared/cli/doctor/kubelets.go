@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/rest"
@@ -27,7 +29,7 @@ func (e *examination) usageSource() string {
 	return cmp.Or(e.flags["usage-source"], usage.SourceKubelet)
 }
 
-// checkKubelets reads each node's stats as the daemon would, with its token.
+// checkKubelets reads each node's stats as the daemon would.
 func (e *examination) checkKubelets(ctx context.Context) {
 	nodes, err := e.kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if e.skipped("kubelets", err) {
@@ -46,6 +48,10 @@ func (e *examination) checkKubelets(ctx context.Context) {
 		return
 	}
 	kubelets, err := e.kubeletsAsDaemon(ctx)
+	if apierrors.IsNotFound(err) {
+		e.fail("kubelets", "the account that reads them is missing: "+err.Error(), reinstall)
+		return
+	}
 	if e.skipped("kubelets", err) {
 		return
 	}
@@ -63,8 +69,13 @@ func (e *examination) checkKubelets(ctx context.Context) {
 	e.judgeKubelets(ctx, failures)
 }
 
+// kubeletsAsDaemon reads with the account that the daemon would use. Only the API server ever sees the daemon's own token.
 func (e *examination) kubeletsAsDaemon(ctx context.Context) (*usage.Kubelets, error) {
-	token, err := e.kube.CoreV1().ServiceAccounts(e.namespace).CreateToken(ctx, daemon.Name,
+	account := usage.StatsAccount
+	if e.usageSource() == usage.SourceProxy {
+		account = daemon.Name
+	}
+	token, err := e.kube.CoreV1().ServiceAccounts(e.namespace).CreateToken(ctx, account,
 		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(600))}}, metav1.CreateOptions{})
 	if err != nil {
 		return nil, err
@@ -74,7 +85,13 @@ func (e *examination) kubeletsAsDaemon(ctx context.Context) (*usage.Kubelets, er
 	}
 	config := rest.AnonymousClientConfig(e.config)
 	config.BearerToken = token.Status.Token
-	return usage.NewKubelets(config, usage.Options{Source: e.usageSource(), Timeout: 5 * time.Second, KubeletInsecureTLS: e.flags["kubelet-insecure-tls"] == "true"})
+	// A node that this machine cannot reach is given up soon, but a busy one has as long as the daemon would give it.
+	config.Dial = (&net.Dialer{Timeout: 5 * time.Second}).DialContext
+	timeout, err := time.ParseDuration(e.flags["usage-timeout"])
+	if err != nil {
+		timeout = usage.DefaultTimeout
+	}
+	return usage.NewKubelets(config, usage.Options{Source: e.usageSource(), Timeout: timeout, KubeletInsecureTLS: e.flags["kubelet-insecure-tls"] == "true"})
 }
 
 // judgeKubelets takes nil for each read that succeeded.
@@ -87,7 +104,7 @@ func (e *examination) judgeKubelets(ctx context.Context, failures []*usage.Error
 	}
 	switch {
 	case len(byFault) == 0:
-		e.pass("kubelets", "all %d report their volumes to the daemon's account", len(failures))
+		e.pass("kubelets", "all %d report their volumes to the daemon", len(failures))
 		return
 	case len(byFault[usage.Unreachable]) < len(failures) || e.usageSource() != usage.SourceKubelet:
 	case e.kubeadmLeavesSelfSigned(ctx):
