@@ -3,9 +3,9 @@ package autoexpand
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
 
@@ -43,7 +43,9 @@ func (c *controller) reconcile(ctx context.Context, key loop.Key) error {
 	found := c.gather(p)
 	result := assess(found)
 	if result.growing() {
-		c.grow(ctx, p, result.verdicts)
+		if err := c.grow(ctx, p, result.verdicts); err != nil {
+			return err
+		}
 		// The next pass reports. A changed claim brings it at once; a failed patch needs this wait.
 		return loop.Wait(lookAgain / 4)
 	}
@@ -87,21 +89,24 @@ func (c *controller) gather(p *policy) facts {
 	return found
 }
 
-func (c *controller) grow(ctx context.Context, p *policy, verdicts []verdict) {
+// grow fails only if a patch panics.
+func (c *controller) grow(ctx context.Context, p *policy, verdicts []verdict) error {
 	c.reports.patching.Add(1)
 	defer c.reports.patching.Add(-1)
-	var patches sync.WaitGroup
-	slots := make(chan struct{}, growWorkers)
+	var patches errgroup.Group
+	patches.SetLimit(growWorkers)
 	for _, v := range verdicts {
-		if v.Action == growth.Grow {
-			slots <- struct{}{}
-			patches.Go(func() {
-				defer func() { <-slots }()
-				c.growClaim(ctx, p, v.claim, v.Decision)
-			})
+		if v.Action != growth.Grow {
+			continue
 		}
+		patches.Go(func() error {
+			return loop.CatchPanic(func() error {
+				c.growClaim(ctx, p, v.claim, v.Decision)
+				return nil
+			})
+		})
 	}
-	patches.Wait()
+	return patches.Wait()
 }
 
 // growClaim puts a failure in the claim's note, so that it stops no other claim.

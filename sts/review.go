@@ -19,6 +19,7 @@ import (
 
 	"github.com/platformd/platformd/bucket/v1alpha1"
 	"github.com/platformd/platformd/shared/accesskey"
+	"github.com/platformd/platformd/shared/loop"
 )
 
 func wrongAudience() *refusal {
@@ -73,14 +74,16 @@ func authenticate(ctx context.Context, kube kubernetes.Interface, token string) 
 func authorize(ctx context.Context, kube kubernetes.Interface, user authenticationv1.UserInfo, bucket cache.ObjectName) (accesskey.Grants, *refusal) {
 	var read, write bool
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
-		read, err = mayGet(ctx, kube, user, bucket, v1alpha1.SubresourceRead)
-		return err
-	})
-	group.Go(func() (err error) {
-		write, err = mayGet(ctx, kube, user, bucket, v1alpha1.SubresourceWrite)
-		return err
-	})
+	ask := func(subresource string, allowed *bool) {
+		group.Go(func() error {
+			return loop.CatchPanic(func() (err error) {
+				*allowed, err = mayGet(ctx, kube, user, bucket, subresource)
+				return err
+			})
+		})
+	}
+	ask(v1alpha1.SubresourceRead, &read)
+	ask(v1alpha1.SubresourceWrite, &write)
 	if err := group.Wait(); err != nil {
 		return 0, unavailable(err, "the caller's rights could not be checked")
 	}

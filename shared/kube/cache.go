@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -28,6 +29,7 @@ func (s Scope) narrow(options *metav1.ListOptions) {
 // before changing it. They have no managedFields.
 type Cache[T Object] struct {
 	informer cache.SharedIndexInformer
+	log      *slog.Logger
 }
 
 // StartCache watches resource until ctx ends, and returns once the cache is
@@ -59,7 +61,7 @@ func StartCache[T Object](ctx context.Context, config *rest.Config, resource sch
 
 	select {
 	case <-informer.HasSyncedChecker().Done():
-		return &Cache[T]{informer}, nil
+		return &Cache[T]{informer, log.With("resource", resource.Resource)}, nil
 	case <-ctx.Done():
 		return nil, Explain(context.Cause(ctx), resource.GroupResource())
 	}
@@ -104,6 +106,7 @@ func (c *Cache[T]) InNamespace(namespace string) []T {
 // AddIndex files every object, present and future, under the values that it gives.
 func (c *Cache[T]) AddIndex(name string, values func(T) []string) error {
 	return c.informer.AddIndexers(cache.Indexers{name: func(item any) ([]string, error) {
+		defer c.logPanic()
 		return values(item.(T)), nil
 	}})
 }
@@ -122,15 +125,19 @@ func (c *Cache[T]) ByIndex(name, value string) []T {
 // deleted one after is nil.
 func (c *Cache[T]) OnChange(changed func(before, after T)) (stop func()) {
 	var none T
+	notify := func(before, after T) {
+		defer c.logPanic()
+		changed(before, after)
+	}
 	registration, err := c.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(item any) { changed(none, item.(T)) },
-		UpdateFunc: func(before, after any) { changed(before.(T), after.(T)) },
+		AddFunc:    func(item any) { notify(none, item.(T)) },
+		UpdateFunc: func(before, after any) { notify(before.(T), after.(T)) },
 		DeleteFunc: func(item any) {
 			if tombstone, ok := item.(cache.DeletedFinalStateUnknown); ok {
 				item = tombstone.Obj
 			}
 			if object, ok := item.(T); ok {
-				changed(object, none)
+				notify(object, none)
 			}
 		},
 	})
@@ -138,6 +145,13 @@ func (c *Cache[T]) OnChange(changed func(before, after T)) (stop func()) {
 		return func() {} // The informer has stopped, so nothing will change.
 	}
 	return func() { _ = c.informer.RemoveEventHandler(registration) }
+}
+
+// logPanic is deferred around callers' code that runs on the informer's goroutines, where a panic would end the process.
+func (c *Cache[T]) logPanic() {
+	if cause := recover(); cause != nil {
+		c.log.Error("An event handler or an index panicked", "panic", cause, "stack", string(debug.Stack()))
+	}
 }
 
 func typed[T Object](items []any) []T {

@@ -16,6 +16,8 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
+
+	"github.com/platformd/platformd/shared/loop"
 )
 
 const (
@@ -84,7 +86,11 @@ func (w *Writer) drain(ctx context.Context, bucket Bucket) {
 		if batch = w.gather(bucket.ID, batch); len(batch) == 0 {
 			return
 		}
-		verdicts, err := w.write(ctx, bucket, batch)
+		var verdicts []error
+		err := loop.CatchPanic(func() (err error) {
+			verdicts, err = w.write(ctx, bucket, batch)
+			return err
+		})
 		if lostRace(err) {
 			time.Sleep(rand.N(conflictPause))
 			continue

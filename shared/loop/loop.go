@@ -4,7 +4,6 @@ package loop
 import (
 	"context"
 	"log/slog"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -72,14 +71,7 @@ func On[T kube.Object](l *Loop, c *kube.Cache[T], keysOf func(T) []Key) {
 // before is nil; for a deleted one after is nil.
 func OnChange[T kube.Object](l *Loop, c *kube.Cache[T], keysOf func(before, after T) []Key) {
 	l.sources = append(l.sources, func() func() {
-		return c.OnChange(func(before, after T) {
-			defer func() {
-				if cause := recover(); cause != nil {
-					l.log.Error("An event handler panicked", "panic", cause, "stack", string(debug.Stack()))
-				}
-			}()
-			l.Add(keysOf(before, after)...)
-		})
+		return c.OnChange(func(before, after T) { l.Add(keysOf(before, after)...) })
 	})
 }
 
