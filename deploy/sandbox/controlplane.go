@@ -23,6 +23,19 @@ var controllers = []string{
 const auditPolicy = `{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"],
 "rules": [{"level": "Metadata", "verbs": ["create", "update", "patch", "delete", "deletecollection"]}]}`
 
+// program is the latest run of a part of the control plane.
+type program struct {
+	*process.Process
+	args []string
+}
+
+// running returns nil for a program that was never started.
+func (s *Sandbox) running(name string) *process.Process {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.controlPlane[name].Process
+}
+
 func (s *Sandbox) startProgram(name string, args ...string) (*process.Process, error) {
 	p, err := process.Start(process.Spec{
 		Path: s.programs[name],
@@ -34,6 +47,9 @@ func (s *Sandbox) startProgram(name string, args ...string) (*process.Process, e
 	if err != nil {
 		return nil, err
 	}
+	s.mu.Lock()
+	s.controlPlane[name] = program{p, args}
+	s.mu.Unlock()
 	go func() {
 		<-p.Done()
 		select {
@@ -56,7 +72,7 @@ func (s *Sandbox) startEtcd(ctx context.Context) error {
 	}
 	s.onStop(func() {
 		s.KillAPIServer() // It keeps no state, and would wait a minute for its watchers.
-		etcd.Stop(stopGrace)
+		s.running("etcd").Stop(stopGrace)
 	})
 	return etcd.Await(ctx, func(ctx context.Context) error {
 		_, err := get(ctx, client+"/version")
@@ -90,9 +106,6 @@ func (s *Sandbox) StartAPIServer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.mu.Lock()
-	s.apiServer = server
-	s.mu.Unlock()
 	return server.Await(ctx, func(ctx context.Context) error {
 		if err := s.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
 			return err
@@ -104,15 +117,13 @@ func (s *Sandbox) StartAPIServer(ctx context.Context) error {
 
 // KillAPIServer begins an outage, which StartAPIServer ends.
 func (s *Sandbox) KillAPIServer() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.apiServer != nil {
-		s.apiServer.Kill()
+	if server := s.running("kube-apiserver"); server != nil {
+		server.Kill()
 	}
 }
 
 func (s *Sandbox) startControllerManager(context.Context) error {
-	manager, err := s.startProgram("kube-controller-manager",
+	_, err := s.startProgram("kube-controller-manager",
 		"--kubeconfig="+s.Kubeconfig,
 		"--controllers="+strings.Join(controllers, ","),
 		"--leader-elect=false", "--secure-port=0",
@@ -123,13 +134,12 @@ func (s *Sandbox) startControllerManager(context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.manager = manager
-	s.onStop(manager.Kill)
+	s.onStop(s.KillControllerManager)
 	return nil
 }
 
 // KillControllerManager ends Kubernetes's own controllers for good. Store pods that run go on.
-func (s *Sandbox) KillControllerManager() { s.manager.Kill() }
+func (s *Sandbox) KillControllerManager() { s.running("kube-controller-manager").Kill() }
 
 // awaitControllerManager waits for the first thing that the controllers make.
 func (s *Sandbox) awaitControllerManager(ctx context.Context) error {

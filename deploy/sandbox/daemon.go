@@ -20,6 +20,14 @@ type Daemon struct {
 	URL string
 	// STSEndpoint is this replica's STS. The first replica's is the published one.
 	STSEndpoint string
+
+	command *daemonCommand
+}
+
+// daemonCommand is how to start a daemon again.
+type daemonCommand struct {
+	binary string
+	args   []string
 }
 
 // Stop sends SIGTERM and waits for the daemon to end.
@@ -63,6 +71,7 @@ func (s *Sandbox) StartDaemonFrom(binary string, args ...string) (*Daemon, error
 		Process:     started,
 		URL:         "http://" + s.network.at(httpPort+slot).String(),
 		STSEndpoint: "https://" + s.network.at(stsPort+slot).String(),
+		command:     &daemonCommand{binary, args},
 	}
 	for _, arg := range args {
 		if address, found := strings.CutPrefix(arg, "--http-listen="); found {

@@ -57,13 +57,12 @@ type Sandbox struct {
 	options  Options
 	programs map[string]string
 	network  network
-	manager  *process.Process
 	cleanups []func()
 	failed   chan error
 
-	mu        sync.Mutex
-	apiServer *process.Process
-	daemons   []*Daemon // by slot
+	mu           sync.Mutex
+	controlPlane map[string]program // by name
+	daemons      []*Daemon          // by slot
 }
 
 // Start returns once the cluster has the shipped CRDs, RBAC and admission
@@ -76,7 +75,7 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), options: options, failed: make(chan error, 1)}
+	s := &Sandbox{Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), options: options, controlPlane: map[string]program{}, failed: make(chan error, 1)}
 	if err := s.start(ctx); err != nil {
 		s.Stop()
 		return nil, err

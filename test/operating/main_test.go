@@ -89,15 +89,3 @@ func TestTheDemoPassesAndLeavesNoProcess(t *testing.T) {
 	require.Equal(t, 10, strings.Count(tour, "  ok "), tour)
 	require.Empty(t, processesIn(t, dir))
 }
-
-// processesIn finds the processes that log into dir.
-func processesIn(t *testing.T, dir string) (found []string) {
-	links, err := filepath.Glob("/proc/[0-9]*/fd/2")
-	require.NoError(t, err)
-	for _, link := range links {
-		if target, _ := os.Readlink(link); strings.HasPrefix(target, dir) {
-			found = append(found, target)
-		}
-	}
-	return found
-}

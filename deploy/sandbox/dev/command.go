@@ -130,45 +130,29 @@ func (o options) serve(ctx context.Context, s *sandbox.Sandbox, out io.Writer, b
 	if err := s.WriteEnv(); err != nil {
 		return err
 	}
-	var daemonEnded <-chan struct{}
+	// Only the first start may end the sandbox. It is the one that shows a bad flag.
 	if !o.noDaemon {
-		d, err := o.startDaemon(ctx, s)
-		if err != nil {
+		if err := o.startDaemon(ctx, s); err != nil {
 			return err
 		}
-		daemonEnded = d.Done()
 	}
 	_, _ = fmt.Fprintf(out, "ready in %.0f s, in %s\n", time.Since(began).Seconds(), s.Dir)
 	if o.demo {
 		return tour(ctx, s, out)
 	}
 	o.suggest(s, out)
-
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case err := <-s.Failed():
-			return err
-		case <-daemonEnded: // As after a laptop's sleep, which costs it the Lease.
-			_, _ = fmt.Fprintln(out, "the daemon ended; starting it again")
-			d, err := o.startDaemon(ctx, s)
-			if err != nil {
-				return err
-			}
-			daemonEnded = d.Done()
-		}
-	}
+	s.Supervise(ctx, out)
+	return nil
 }
 
-func (o options) startDaemon(ctx context.Context, s *sandbox.Sandbox) (*sandbox.Daemon, error) {
+func (o options) startDaemon(ctx context.Context, s *sandbox.Sandbox) error {
 	d, err := s.StartDaemon(o.runArgs...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, daemonTimeout)
 	defer cancel()
-	return d, d.AwaitReady(ctx)
+	return d.AwaitReady(ctx)
 }
 
 func (o options) suggest(s *sandbox.Sandbox, out io.Writer) {
