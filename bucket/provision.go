@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/platformd/platformd/bucket/garage"
+	"github.com/platformd/platformd/bucket/internal/naming"
 	"github.com/platformd/platformd/bucket/store"
 	"github.com/platformd/platformd/bucket/v1alpha1"
 	"github.com/platformd/platformd/shared/accesskey"
@@ -151,6 +152,12 @@ func (c *controller) configure(ctx context.Context, admin *garage.Client, e entr
 	}
 	if e, err = c.setKeys(ctx, admin, e, consumerGrants...); err != nil || e.names().public() == name {
 		return e, err
+	}
+	// A bucket that has had no name holds no object yet, so it can take the present rule for the names of objects.
+	if e.names().public() == "" && !naming.IsExact(e.ID, e.Aliases) {
+		if e, err = c.note(admin.AddAlias(ctx, e.ID, naming.ExactAlias(e.ID))); err != nil {
+			return e, err
+		}
 	}
 	return c.note(admin.AddAlias(ctx, e.ID, name))
 }

@@ -55,6 +55,7 @@ func (g *Gateway) adminProxy(transport http.RoundTripper) http.Handler {
 			case "DeleteBucket":
 				g.quotas.invalidate(id)
 				g.written.forget(id)
+				g.names.forget(id)
 			case "ConnectClusterNodes", "ApplyClusterLayout":
 				g.disk.invalidate()
 			}

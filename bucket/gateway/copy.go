@@ -15,10 +15,14 @@ const copySourceHeader = "X-Amz-Copy-Source"
 // source cannot be swapped for a larger one once the copy is admitted.
 func (g *Gateway) pinSource(ctx context.Context, x *exchange) (int64, error) {
 	h := x.out.header
-	path, err := parseCopySource(h.Get(copySourceHeader))
+	from, err := parseCopySource(h.Get(copySourceHeader))
 	if err != nil {
 		return 0, err
 	}
+	if from.key, err = g.names.stored(ctx, x.caller, from.key); err != nil {
+		return 0, err
+	}
+	path := "/" + from.bucket + "/" + from.key
 	probe := garageRequest{key: x.out.key, path: path, header: http.Header{}}
 	for name, values := range h {
 		switch rest, _ := strings.CutPrefix(name, copySourceHeader+"-"); {
@@ -37,26 +41,29 @@ func (g *Gateway) pinSource(ctx context.Context, x *exchange) (int64, error) {
 	if status != http.StatusOK {
 		return 0, headRefusal(status, "The source of the copy")
 	}
+	if err := g.requireVersion(ctx, x, from.key, from.version, checkCopiedVersion); err != nil {
+		return 0, err
+	}
 	h.Set(copySourceHeader, escape(path, true))
 	h.Set(copySourceHeader+"-If-Match", source.Get("Etag"))
 
-	if span := h.Get(copySourceHeader + "-Range"); x.op == uploadPartCopy && span != "" {
+	if span := h.Get(copySourceHeader + "-Range"); span != "" {
 		return rangeSize(span, size)
 	}
 	h.Del(copySourceHeader + "-Range")
 	return size, nil
 }
 
-// parseCopySource returns the source as /bucket/key.
-func parseCopySource(header string) (string, error) {
-	// An object has one version, so there is no other that the id could name.
-	escaped, _, _ := strings.Cut(header, "?versionId=")
+type copySource struct{ bucket, key, version string }
+
+func parseCopySource(header string) (copySource, error) {
+	escaped, version, _ := strings.Cut(header, "?versionId=")
 	path, err := url.PathUnescape(escaped)
 	bucket, key, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
 	if err != nil || bucket == "" || key == "" {
-		return "", invalidArgument("x-amz-copy-source must be bucket/key, percent-encoded.")
+		return copySource{}, invalidArgument("x-amz-copy-source must be bucket/key, percent-encoded.")
 	}
-	return "/" + bucket + "/" + key, nil
+	return copySource{bucket, key, version}, nil
 }
 
 func rangeSize(header string, objectSize int64) (int64, error) {

@@ -49,13 +49,16 @@ type Gateway struct {
 	transport *http.Transport
 	admin     http.Handler
 	quotas    *quotas
+	names     *objectNames
 	disk      *diskGuard
 	written   *writeLog
 }
 
 // New returns a gateway. Garage need not be running yet.
 func New(c Config) *Gateway {
-	client := garage.NewLocal(c.AdminSocket, c.Root.AdminToken())
+	// A client makes one call at a time. Each job has its own, so that a call which waits for a silent peer holds up no other job.
+	newClient := func() *garage.Client { return garage.NewLocal(c.AdminSocket, c.Root.AdminToken()) }
+	client, quotaClient := newClient(), newClient()
 	g := &Gateway{
 		root:         c.Root,
 		stallTimeout: c.StallTimeout,
@@ -64,8 +67,9 @@ func New(c Config) *Gateway {
 		garage:       client,
 		s3:           newUpstream(c.S3Socket),
 		transport:    garage.SocketTransport(c.AdminSocket),
-		quotas:       &quotas{read: client.Bucket, accounts: map[accesskey.BucketID]*account{}},
-		disk:         &diskGuard{floor: c.Floor, measure: c.Volume, status: client.Status},
+		quotas:       newQuotas(quotaClient),
+		names:        &objectNames{read: client.Bucket, exact: map[accesskey.BucketID]bool{}},
+		disk:         &diskGuard{floor: c.Floor, measure: c.Volume, status: newClient().Status},
 		written:      newWriteLog(),
 	}
 	g.metrics = newMetrics(c.Metrics, g.disk)
@@ -161,6 +165,9 @@ func (g *Gateway) prepare(x *exchange, r *http.Request, now time.Time) (err erro
 }
 
 func (g *Gateway) serve(ctx context.Context, x *exchange) error {
+	if err := g.translate(ctx, x); err != nil {
+		return err
+	}
 	switch {
 	case x.op == listBuckets:
 		return g.listBuckets(ctx, x)
@@ -172,6 +179,25 @@ func (g *Gateway) serve(ctx context.Context, x *exchange) error {
 		return g.remove(ctx, x)
 	default:
 		return g.write(ctx, x)
+	}
+}
+
+// translate makes the request mean to Garage what it means in S3, or refuses it.
+func (g *Gateway) translate(ctx context.Context, x *exchange) error {
+	key, err := g.names.stored(ctx, x.caller, x.target.key)
+	if err != nil {
+		return err
+	}
+	if key != x.target.key {
+		x.out.path = "/" + x.target.bucket + "/" + key
+	}
+	switch x.op {
+	case putLifecycle, deleteObjects:
+		return g.rewriteDocument(ctx, x)
+	case deleteObject:
+		return g.requireVersion(ctx, x, key, x.target.query.get("versionId"), checkDeletedVersion)
+	default:
+		return nil
 	}
 }
 

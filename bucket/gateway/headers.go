@@ -12,7 +12,7 @@ import (
 // presigned URL carries in its query.
 func requestHeaders(r *http.Request, t target, c caller) (http.Header, error) {
 	if c.lifetime == 0 {
-		return r.Header, nil
+		return r.Header, rejectHeadersInQuery(r.Method, t.query)
 	}
 	h := r.Header.Clone()
 	for _, p := range t.query {
@@ -29,6 +29,19 @@ func requestHeaders(r *http.Request, t target, c caller) (http.Header, error) {
 		h[name] = []string{strings.TrimSpace(p.value)}
 	}
 	return h, nil
+}
+
+// rejectHeadersInQuery is for a request that is not presigned. A copy whose source went unread would store an empty object.
+func rejectHeadersInQuery(method string, q query) error {
+	if method == http.MethodGet || method == http.MethodHead {
+		return nil
+	}
+	for _, p := range q {
+		if strings.HasPrefix(strings.ToLower(p.name), "x-amz-") {
+			return invalidArgument("Send %q as a header. Only a presigned URL may have it in its query.", p.name)
+		}
+	}
+	return nil
 }
 
 var (

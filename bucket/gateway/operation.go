@@ -54,6 +54,11 @@ func (o operation) copies() bool { return o == copyObject || o == uploadPartCopy
 
 func (o operation) uploads() bool { return o == putObject || o == uploadPart }
 
+// repliesWithNames reports whether the reply is a document that holds object names.
+func (o operation) repliesWithNames() bool {
+	return o == readBucket || o == listParts || o == createUpload || o == completeUpload || o == deleteObjects
+}
+
 // change identifies a request that is not a read.
 type change struct {
 	method   string
@@ -113,7 +118,10 @@ func classify(method string, t target, h http.Header) (operation, error) {
 	if !known {
 		return operation{}, notImplemented("%s with the parameters %q is not supported.", method, names)
 	}
-	return op, checkPromises(h)
+	if err := rejectEmptyParameters(t.query); err != nil {
+		return op, err
+	}
+	return op, rejectUnsupportedHeaders(op, h)
 }
 
 func classifyGet(t target) (operation, error) {
@@ -132,19 +140,37 @@ func classifyGet(t target) (operation, error) {
 	}
 }
 
-// checkPromises refuses the headers that ask for data to be protected. Garage
-// ignores them, and a client that trusted its 200 would lose data.
-func checkPromises(h http.Header) error {
-	for _, name := range []string{
-		"If-Match", "If-None-Match", "X-Amz-Write-Offset-Bytes",
-		"X-Amz-Object-Lock-Mode", "X-Amz-Object-Lock-Retain-Until-Date",
-	} {
-		if len(h[name]) > 0 {
+// rejectEmptyParameters refuses what Garage would take for absent. Without its uploadId an abort deletes the object,
+// and without its partNumber a part replaces it.
+func rejectEmptyParameters(q query) error {
+	for _, name := range []string{"uploadId", "partNumber"} {
+		if q.has(name) && q.get(name) == "" {
+			return invalidArgument("The parameter %s is empty.", name)
+		}
+	}
+	return nil
+}
+
+// limitingHeaders narrow a change, or ask for data to be protected. So do all that start with limitingPrefix.
+var limitingHeaders = []string{
+	"If-Match", "If-None-Match", "If-Unmodified-Since", "Content-Range", "X-Amz-Write-Offset-Bytes",
+	"X-Amz-Object-Lock-Mode", "X-Amz-Object-Lock-Retain-Until-Date",
+}
+
+const limitingPrefix = "X-Amz-If-"
+
+// rejectUnsupportedHeaders refuses the headers of a change that Garage ignores. A client that trusted its 200 would lose data.
+func rejectUnsupportedHeaders(op operation, h http.Header) error {
+	for name := range h {
+		if slices.Contains(limitingHeaders, name) || strings.HasPrefix(name, limitingPrefix) {
 			return notImplemented("The header %s is not supported on a write: the store has no conditional writes, appends or locks.", name)
 		}
 	}
 	if h.Get("X-Amz-Object-Lock-Legal-Hold") == "ON" {
 		return notImplemented("Legal holds are not supported.")
+	}
+	if op != uploadPartCopy && h.Get(copySourceHeader+"-Range") != "" {
+		return invalidArgument("x-amz-copy-source-range is only for UploadPartCopy. %s would replace the object with more than the range.", op.name)
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"math"
 	"sync"
 	"time"
 
@@ -11,17 +10,21 @@ import (
 )
 
 const (
-	// counterLag is how long Garage's counters are given to catch up with a write.
-	counterLag = time.Second
-	// refusalAge is the oldest reading that a write may be refused on.
+	// refusalAge is the oldest reading that a write may be refused on. It lets a flood of refusals share one.
 	refusalAge = time.Second
-	// Alone, a gateway sees every write, and a reading can only be too high.
-	// With peers it is also too low by what they wrote since.
-	readingAgeAlone     = time.Minute
-	readingAgeWithPeers = 5 * time.Second
 	// maxRecounts bounds how long a write near the quota waits for a bucket to hold still.
-	maxRecounts = 3
+	maxRecounts = 8
+	// idleAccount is how long the figures of a bucket with no writes are kept.
+	idleAccount = time.Minute
 )
+
+var errBucketDeleted = accessDenied("The bucket that this key was issued for has been deleted.")
+
+// usageSource is Garage.
+type usageSource interface {
+	AwaitCounters(context.Context) error
+	Bucket(context.Context, accesskey.BucketID) (garage.Bucket, error)
+}
 
 // quotas enforces what Garage does not: it checks a PUT only against finished
 // objects, and a copy or a part not at all.
@@ -30,32 +33,34 @@ const (
 // in flight, and those which that reading may have missed. This sum is never
 // too low. Only when it says no does the gateway pay for a closer look.
 type quotas struct {
-	read func(context.Context, accesskey.BucketID) (garage.Bucket, error)
+	source usageSource
 
 	mu       sync.Mutex
 	accounts map[accesskey.BucketID]*account
 	swept    time.Time
 }
 
-// account is one bucket's figures. All but turn are guarded by quotas.mu.
-type account struct {
-	// turn is held while Garage is read, so that waiting writes share the reading.
-	turn chan struct{}
+func newQuotas(source usageSource) *quotas {
+	return &quotas{source: source, accounts: map[accesskey.BucketID]*account{}}
+}
 
-	reading  reading
+// account is one bucket's figures. They are guarded by quotas.mu.
+type account struct {
+	reading reading
+	// renewal is the reading under way, if any. Waiting writes share it.
+	renewal *renewal
+
 	inFlight amount
-	unseen   tally
+	// unseen holds the finished writes that no reading is known to include.
+	unseen tally
 	// changed is when a write or a deletion last ended.
 	changed time.Time
+	// completing counts the multipart uploads that are being completed, and completed is when one last was.
+	completing int
+	completed  time.Time
 	// invalid is when the quotas were last set.
 	invalid time.Time
 	users   int
-}
-
-type reading struct {
-	// at is when Garage was asked.
-	at          time.Time
-	used, limit amount
 }
 
 // write is what an operation asks of a bucket's quota.
@@ -64,6 +69,10 @@ type write struct {
 	adds   amount
 	// replaces, if set, returns the size of the object that would be overwritten.
 	replaces func(context.Context) (amount, error)
+	// completes is set for the end of a multipart upload, whose bytes were admitted as parts.
+	completes bool
+	// hasPeers is set if other gateways write to the bucket too.
+	hasPeers bool
 }
 
 // checkQuota decides whether a bucket has room. A write that makes a figure no
@@ -81,9 +90,9 @@ func checkQuota(used, adds, limit amount) error {
 
 // reserve sets room aside for a write. The caller must call settle once, with
 // false only if Garage is known to have stored nothing.
-func (q *quotas) reserve(ctx context.Context, w write, maxAge time.Duration) (settle func(stored bool), err error) {
+func (q *quotas) reserve(ctx context.Context, w write) (settle func(stored bool), err error) {
 	a := q.open(w.bucket)
-	if err := q.admit(ctx, a, w, maxAge); err != nil {
+	if err := q.admit(ctx, a, w); err != nil {
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		a.users--
@@ -93,28 +102,26 @@ func (q *quotas) reserve(ctx context.Context, w write, maxAge time.Duration) (se
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		a.users--
-		a.inFlight = a.inFlight.minus(w.adds)
-		if stored {
-			a.changed = time.Now()
-			a.unseen.add(a.changed, w.adds)
-		}
+		a.finish(w, stored, time.Now())
 	}, nil
 }
 
-func (q *quotas) admit(ctx context.Context, a *account, w write, maxAge time.Duration) error {
-	if _, err := q.refresh(ctx, a, w.bucket, time.Now().Add(-maxAge)); err != nil {
+func (q *quotas) admit(ctx context.Context, a *account, w write) error {
+	notBefore := time.Now().Add(-refusalAge)
+	if err := q.awaitUsableReading(ctx, a, w); err != nil {
 		return err
 	}
 	q.mu.Lock()
-	refused := a.take(w.adds, amount{})
+	admitted := a.take(w, amount{})
 	q.mu.Unlock()
-	if refused == nil {
+	if admitted {
 		return nil
 	}
 
-	notBefore := time.Now().Add(-refusalAge)
-	for recounts := 0; ; recounts++ {
-		readAt, err := q.refresh(ctx, a, w.bucket, notBefore)
+	// The write may fit after all: the sum counts some writes twice, and misses deletions.
+	arrived := time.Now()
+	for range maxRecounts {
+		readAt, err := q.awaitReading(ctx, a, w, notBefore)
 		if err != nil {
 			return err
 		}
@@ -126,90 +133,82 @@ func (q *quotas) admit(ctx context.Context, a *account, w write, maxAge time.Dur
 		}
 
 		q.mu.Lock()
+		var refused error
 		// The replaced object is sure to be counted only in a reading from before it was seen.
-		sameReading := a.reading.at.Equal(readAt)
-		if !sameReading {
-			replaced = amount{}
+		if a.reading.at.Equal(readAt) {
+			admitted = a.take(w, replaced)
+			refused = a.certainRefusal(w.adds.minus(replaced), arrived)
+		} else {
+			admitted = a.take(w, amount{})
 		}
-		refused = a.take(w.adds, replaced)
-		caughtUp := a.changed.Add(counterLag + tallyStep)
 		q.mu.Unlock()
-
-		if exact := sameReading && !readAt.Before(caughtUp); refused == nil || exact || recounts == maxRecounts {
+		if admitted {
+			return nil
+		}
+		if refused != nil {
 			return refused
 		}
-		notBefore = caughtUp
+		notBefore = readAt.Add(recountPause)
 	}
+	return slowDown("The bucket is close to its quota and is changing too fast to tell whether this write fits. Try again.")
 }
 
 // take admits a write by its net effect, but holds its whole size against
 // others: the object that it replaces may be deleted before it ends.
-func (a *account) take(adds, replaced amount) error {
+func (a *account) take(w write, replaced amount) bool {
 	used := a.reading.used.plus(a.unseen.total).plus(a.inFlight)
-	if err := checkQuota(used, adds.minus(replaced), a.reading.limit); err != nil {
-		return err
+	if checkQuota(used, w.adds.minus(replaced), a.reading.limit) != nil {
+		return false
 	}
-	a.inFlight = a.inFlight.plus(adds)
-	return nil
+	a.inFlight = a.inFlight.plus(w.adds)
+	if w.completes {
+		a.completing++
+	}
+	return true
 }
 
-// refresh makes sure that the reading is from notBefore or later, waiting for
-// that time if need be, and returns when it is from.
-func (q *quotas) refresh(ctx context.Context, a *account, id accesskey.BucketID, notBefore time.Time) (time.Time, error) {
-	current := func() (time.Time, bool) {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		return a.reading.at, !a.reading.at.Before(notBefore) && a.reading.at.After(a.invalid)
+// certainRefusal returns why a write does not fit, or nil if another reading might find room for it.
+func (a *account) certainRefusal(adds amount, arrived time.Time) error {
+	// A client that deletes and then writes must find the room.
+	mayMissDeletion := a.reading.at.Before(arrived) && !a.reading.at.After(a.changed)
+	if !a.reading.exact || mayMissDeletion {
+		return nil
 	}
-	if at, ok := current(); ok {
-		return at, nil
-	}
-	if err := sleep(ctx, time.Until(notBefore)); err != nil {
-		return time.Time{}, err
-	}
-	select {
-	case a.turn <- struct{}{}:
-		defer func() { <-a.turn }()
-	case <-ctx.Done():
-		return time.Time{}, ctx.Err()
-	}
-	if at, ok := current(); ok {
-		return at, nil
-	}
+	return checkQuota(a.reading.used.plus(a.inFlight), adds, a.reading.limit)
+}
 
-	at := time.Now()
-	bucket, err := q.read(ctx, id)
-	if garage.IsNotFound(err) {
-		return time.Time{}, accessDenied("The bucket that this key was issued for has been deleted.")
+func (a *account) finish(w write, stored bool, now time.Time) {
+	a.inFlight = a.inFlight.minus(w.adds)
+	if w.completes {
+		a.completing--
+		a.completed = now
 	}
-	if err != nil {
-		return time.Time{}, err
+	if stored {
+		a.changed = now
+		a.unseen.add(now, w.adds)
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	a.reading = reading{
-		at:    at,
-		used:  amount{bucket.Bytes + bucket.UnfinishedBytes, bucket.Objects},
-		limit: amount{orUnlimited(bucket.Quotas.MaxSize), orUnlimited(bucket.Quotas.MaxObjects)},
-	}
-	a.unseen.forget(at.Add(-counterLag))
-	return at, nil
+}
+
+// isIdle reports whether the account may be dropped. While Garage's counters trail, only it knows of the last writes.
+func (a *account) isIdle(now time.Time) bool {
+	countersTrail := !a.reading.exact && a.unseen.total != amount{}
+	return a.users == 0 && !countersTrail && now.Sub(a.changed) > idleAccount
 }
 
 func (q *quotas) open(id accesskey.BucketID) *account {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if now := time.Now(); now.Sub(q.swept) > readingAgeAlone {
+	if now := time.Now(); now.Sub(q.swept) > idleAccount {
 		q.swept = now
 		for id, a := range q.accounts {
-			if a.users == 0 && now.Sub(a.changed) > readingAgeAlone {
+			if a.isIdle(now) {
 				delete(q.accounts, id)
 			}
 		}
 	}
 	a := q.accounts[id]
 	if a == nil {
-		a = &account{turn: make(chan struct{}, 1)}
+		a = &account{}
 		q.accounts[id] = a
 	}
 	a.users++
@@ -231,24 +230,5 @@ func (q *quotas) invalidate(id accesskey.BucketID) {
 	defer q.mu.Unlock()
 	if a := q.accounts[id]; a != nil {
 		a.invalid = time.Now()
-	}
-}
-
-func orUnlimited(limit *int64) int64 {
-	if limit == nil {
-		return math.MaxInt64
-	}
-	return *limit
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return nil
-	}
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

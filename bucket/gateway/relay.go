@@ -26,6 +26,11 @@ func (x *exchange) relay(resp *http.Response) error {
 	if x.op == getObject || x.op == headObject {
 		markCompositeChecksums(resp.Header)
 	}
+	if x.op.repliesWithNames() {
+		if err := escapeCarriageReturns(resp); err != nil {
+			return err
+		}
+	}
 	h := x.w.Header()
 	h["Content-Type"] = nil // keeps net/http from guessing one
 	for name, values := range resp.Header {

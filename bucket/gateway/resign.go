@@ -33,7 +33,7 @@ func (r garageRequest) streams() bool { return r.payload.size > smallBody }
 func (r garageRequest) head(now time.Time) []byte {
 	s := newSigner(r.key.Secret, now.UTC().Format(timeLayout), garage.Region)
 	signed := canonicalRequest{
-		method: r.method, path: escape(r.path, true), query: r.query.forGarage(), payloadHash: r.payload.hash,
+		method: r.method, path: pathForGarage(r.path), query: r.query.forGarage(), payloadHash: r.payload.hash,
 		headers: []param{{"host", "garage"}, {"x-amz-content-sha256", r.payload.hash}, {"x-amz-date", s.timestamp}},
 	}
 	var unsigned []param

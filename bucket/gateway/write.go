@@ -88,16 +88,17 @@ func (g *Gateway) reserveQuota(ctx context.Context, x *exchange, size int64, pee
 	if x.op.effect == addsMetadata {
 		return func(bool) {}, nil
 	}
-	w := write{bucket: x.caller.Bucket, adds: amount{bytes: size}}
+	w := write{
+		bucket:    x.caller.Bucket,
+		adds:      amount{bytes: size},
+		completes: x.op == completeUpload,
+		hasPeers:  peers.gateways > 1,
+	}
 	if x.op.effect == addsObject {
 		w.adds.count = 1
 		w.replaces = func(ctx context.Context) (amount, error) { return g.existing(ctx, x) }
 	}
-	maxAge := readingAgeAlone
-	if peers.gateways > 1 {
-		maxAge = readingAgeWithPeers
-	}
-	return g.quotas.reserve(ctx, w, maxAge)
+	return g.quotas.reserve(ctx, w)
 }
 
 // existing returns what the object at the request's path takes of the quota.

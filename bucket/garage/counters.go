@@ -1,0 +1,107 @@
+package garage
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A write does not change a bucket's counters itself. It leaves the change in a table's queue, which a worker empties
+// in batches, and on a busy machine that can take any time.
+
+// counterQueues lists the tables whose queues lead to the counters. Emptying those of one stage fills those of the next.
+var counterQueues = [][]string{
+	{"multipart_upload"},
+	{"bucket_object_counter", "bucket_mpu_counter"},
+}
+
+// queueBatch is how many entries a queue's worker takes at once.
+const queueBatch = 1024
+
+// queueState is one look at a table's queue.
+type queueState struct {
+	length int64
+	// writes counts the table's finished writes. Those of a counter table are all batches from its queue. The table of
+	// uploads has others too, so its stage may pass early, which leaves a counter too high and never too low.
+	writes int64
+}
+
+// hasPassed reports whether all that the queue held at an earlier look has been written.
+func (now queueState) hasPassed(earlier queueState) bool {
+	if now.length == 0 {
+		return true
+	}
+	// Under steady load the queue is never empty. One batch may have begun before the earlier look, but the next began after it.
+	return earlier.length <= queueBatch && now.length <= queueBatch && now.writes >= earlier.writes+2
+}
+
+// AwaitCounters returns once the counters that Bucket reports include every write that this node had finished at the call.
+func (c *Client) AwaitCounters(ctx context.Context) error {
+	const firstPause, longestPause = 10 * time.Millisecond, 500 * time.Millisecond
+	now, err := c.queues(ctx)
+	if err != nil {
+		return err
+	}
+	for _, stage := range counterQueues {
+		earlier, pause := now, firstPause
+		for _, table := range stage {
+			for !now[table].hasPassed(earlier[table]) {
+				select {
+				case <-ctx.Done():
+					return fmt.Errorf("garage has not emptied the queue of its table %s: %w", table, ctx.Err())
+				case <-time.After(pause):
+				}
+				pause = min(2*pause, longestPause)
+				if now, err = c.queues(ctx); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// queues returns the state of each table's queue, by the table's name.
+func (c *Client) queues(ctx context.Context) (map[string]queueState, error) {
+	code, metrics, err := c.exchange(ctx, http.MethodGet, c.admin+"/metrics", nil)
+	if err != nil {
+		return nil, fmt.Errorf("garage metrics: %w", err)
+	}
+	lengths, err := byTable(string(metrics), "table_insert_queue_length")
+	if err != nil {
+		return nil, err
+	}
+	if len(lengths) == 0 {
+		return nil, fmt.Errorf("garage metrics: the reply, with status %d, has no table_insert_queue_length", code)
+	}
+	writes, err := byTable(string(metrics), "table_put_request_counter")
+	if err != nil {
+		return nil, err
+	}
+	queues := map[string]queueState{}
+	for table, length := range lengths {
+		queues[table] = queueState{length: length, writes: writes[table]}
+	}
+	return queues, nil
+}
+
+// byTable returns the values of one of Garage's metrics, by the table's name.
+func byTable(metrics, metric string) (map[string]int64, error) {
+	values := map[string]int64{}
+	for line := range strings.Lines(metrics) {
+		sample, found := strings.CutPrefix(line, metric+`{table_name="`)
+		if !found {
+			continue
+		}
+		table, text, _ := strings.Cut(strings.TrimSpace(sample), `"} `)
+		value, err := strconv.ParseInt(text, 10, 64)
+		if err != nil {
+			return nil, fmt.Errorf("garage metrics: %s of table %s: %w", metric, table, err)
+		}
+		values[table] = value
+	}
+	return values, nil
+}

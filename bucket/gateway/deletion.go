@@ -1,0 +1,57 @@
+package gateway
+
+import (
+	"context"
+	"encoding/xml"
+)
+
+const noConditions = "the store has no conditional deletes"
+
+var deletionSchema = schema{
+	root: "Delete",
+	children: map[string][]string{
+		"Delete": {"Object", "Quiet"},
+		"Object": {"Key", "VersionId"},
+	},
+	repeated:    "Object",
+	unsupported: map[string]string{"ETag": noConditions, "LastModifiedTime": noConditions, "Size": noConditions},
+}
+
+// deletion is the body of DeleteObjects.
+type deletion struct {
+	XMLName xml.Name        `xml:"Delete"`
+	Objects []deletedObject `xml:"Object"`
+	Quiet   bool
+}
+
+type deletedObject struct {
+	Key     string
+	Version string `xml:"VersionId,omitempty"`
+}
+
+func parseDeletion(body []byte) (deletion, error) {
+	var batch deletion
+	if err := decode(body, deletionSchema, &batch); err != nil {
+		return deletion{}, err
+	}
+	for _, object := range batch.Objects {
+		if object.Key == "" {
+			return deletion{}, malformedXML("Each <Object> needs a <Key>.")
+		}
+	}
+	return batch, nil
+}
+
+// rewriteDeletion refuses the whole batch if any of it would delete an object that it does not name.
+func (g *Gateway) rewriteDeletion(ctx context.Context, x *exchange, body []byte) ([]byte, error) {
+	batch, err := parseDeletion(body)
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range batch.Objects {
+		if err := g.requireVersion(ctx, x, object.Key, object.Version, checkDeletedVersion); err != nil {
+			return nil, err
+		}
+	}
+	return xml.Marshal(batch)
+}

@@ -1,0 +1,95 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/platformd/platformd/bucket/garage"
+	"github.com/platformd/platformd/bucket/internal/naming"
+	"github.com/platformd/platformd/shared/accesskey"
+)
+
+// objectNames knows which buckets keep the leading slashes of a name. That never changes for a bucket.
+type objectNames struct {
+	read func(context.Context, accesskey.BucketID) (garage.Bucket, error)
+
+	mu    sync.Mutex
+	exact map[accesskey.BucketID]bool
+}
+
+// stored returns the name under which Garage holds an object.
+func (n *objectNames) stored(ctx context.Context, c caller, name string) (string, error) {
+	older := naming.InVersion1(name)
+	// The daemon deletes what a list has shown it, and those are stored names.
+	if older == name || c.Grants == accesskey.Purge {
+		return name, nil
+	}
+	exact, err := n.isExact(ctx, c.Bucket)
+	if err != nil || exact {
+		return name, err
+	}
+	return older, nil
+}
+
+func (n *objectNames) isExact(ctx context.Context, id accesskey.BucketID) (bool, error) {
+	n.mu.Lock()
+	exact, known := n.exact[id]
+	n.mu.Unlock()
+	if known {
+		return exact, nil
+	}
+
+	bucket, err := n.read(ctx, id)
+	if garage.IsNotFound(err) {
+		return false, errBucketDeleted
+	}
+	if err != nil {
+		return false, err
+	}
+	isPublic := func(alias string) bool { return !strings.Contains(alias, ".") }
+	if !slices.ContainsFunc(bucket.Aliases, isPublic) {
+		return false, unavailable("This replica has not heard all of the bucket yet. Try again.")
+	}
+	exact = naming.IsExact(id, bucket.Aliases)
+
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.exact[id] = exact
+	return exact, nil
+}
+
+func (n *objectNames) forget(id accesskey.BucketID) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.exact, id)
+}
+
+// pathForGarage encodes /bucket/key. Garage drops the slashes at the start of a key, unless the first is encoded.
+func pathForGarage(path string) string {
+	escaped := escape(path, true)
+	bucket, key, _ := strings.Cut(escaped[1:], "/")
+	if rest, leadingSlash := strings.CutPrefix(key, "/"); leadingSlash {
+		return "/" + bucket + "/%2F" + rest
+	}
+	return escaped
+}
+
+// escapeCarriageReturns mends the names in a document of Garage. An XML parser reads a bare carriage return as a line
+// feed, so a client that deletes what it has listed would hit another object.
+func escapeCarriageReturns(resp *http.Response) error {
+	document, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return err
+	}
+	document = bytes.ReplaceAll(document, []byte("\r"), []byte("&#13;"))
+	resp.Body = io.NopCloser(bytes.NewReader(document))
+	resp.ContentLength = int64(len(document))
+	resp.Header.Set("Content-Length", strconv.Itoa(len(document)))
+	return nil
+}

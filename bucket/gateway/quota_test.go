@@ -1,0 +1,144 @@
+package gateway
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/platformd/platformd/bucket/garage"
+	"github.com/platformd/platformd/shared/accesskey"
+)
+
+// slowGarage is a Garage with two faults: its counters trail by any time, and it can stop answering.
+type slowGarage struct {
+	lag time.Duration
+
+	mu      sync.Mutex
+	silent  bool
+	changes []counted
+}
+
+type counted struct {
+	at time.Time
+	amount
+}
+
+func (g *slowGarage) store(a amount) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.changes = append(g.changes, counted{time.Now().Add(g.lag), a})
+}
+
+func (g *slowGarage) fallSilent() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.silent = true
+}
+
+func (g *slowGarage) AwaitCounters(ctx context.Context) error {
+	g.mu.Lock()
+	var last time.Time
+	if n := len(g.changes); n > 0 {
+		last = g.changes[n-1].at
+	}
+	g.mu.Unlock()
+	return sleep(ctx, time.Until(last))
+}
+
+func (g *slowGarage) Bucket(ctx context.Context, _ accesskey.BucketID) (garage.Bucket, error) {
+	g.mu.Lock()
+	silent := g.silent
+	bucket := garage.Bucket{Quotas: garage.Quotas{MaxSize: new(int64(100)), MaxObjects: new(int64(4))}}
+	for _, change := range g.changes {
+		if !change.at.After(time.Now()) {
+			bucket.Bytes += change.bytes
+			bucket.Objects += change.count
+		}
+	}
+	g.mu.Unlock()
+	if silent {
+		<-ctx.Done()
+		return garage.Bucket{}, ctx.Err()
+	}
+	return bucket, sleep(ctx, 25*time.Millisecond)
+}
+
+func put(t *testing.T, q *quotas, g *slowGarage, w write) error {
+	t.Helper()
+	settle, err := q.reserve(t.Context(), w)
+	if err == nil {
+		g.store(w.adds)
+		settle(true)
+	}
+	return err
+}
+
+func TestAQuotaHoldsHoweverFarGaragesCountersTrail(t *testing.T) {
+	for _, lag := range []time.Duration{0, 900 * time.Millisecond, 3 * time.Second, 20 * time.Second, time.Hour} {
+		for _, hasPeers := range []bool{false, true} {
+			synctest.Test(t, func(t *testing.T) {
+				g := &slowGarage{lag: lag}
+				q := newQuotas(g)
+				one := write{adds: amount{1, 1}, hasPeers: hasPeers}
+				for range 4 {
+					require.NoError(t, put(t, q, g, one))
+				}
+				for range 10 {
+					require.Error(t, put(t, q, g, one), "with a lag of %s, peers: %t", lag, hasPeers)
+					time.Sleep(idleAccount / 10)
+				}
+				time.Sleep(lag + readingTimeout)
+				require.ErrorContains(t, put(t, q, g, one), "Object quota is reached")
+			})
+		}
+	}
+}
+
+func TestAWriteAfterADeletionFindsTheRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := &slowGarage{lag: 3 * time.Second}
+		q := newQuotas(g)
+		all := write{adds: amount{100, 1}}
+		require.NoError(t, put(t, q, g, all))
+		require.ErrorContains(t, put(t, q, g, all), "Bucket size quota is reached")
+		g.store(amount{-100, -1})
+		q.freed(all.bucket)
+		require.NoError(t, put(t, q, g, all))
+	})
+}
+
+func TestAReadingInTheMiddleOfACompletionFreesNoRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := &slowGarage{}
+		q := newQuotas(g)
+		require.NoError(t, put(t, q, g, write{adds: amount{bytes: 100}}))
+		completed, err := q.reserve(t.Context(), write{adds: amount{count: 1}, completes: true})
+		require.NoError(t, err)
+		g.store(amount{bytes: -100})
+		require.ErrorContains(t, put(t, q, g, write{adds: amount{bytes: 1}}), "SlowDown")
+		g.store(amount{100, 1})
+		completed(true)
+		require.ErrorContains(t, put(t, q, g, write{adds: amount{bytes: 1}}), "Bucket size quota is reached")
+	})
+}
+
+func TestWritesGoOnWhileAReadingHangsOnASilentPeer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := &slowGarage{}
+		q := newQuotas(g)
+		one := write{adds: amount{1, 1}, hasPeers: true}
+		require.NoError(t, put(t, q, g, one))
+		g.fallSilent()
+		time.Sleep(2 * readingAgeWithPeers)
+		asked := time.Now()
+		require.NoError(t, put(t, q, g, one))
+		require.Equal(t, peerPatience, time.Since(asked))
+
+		time.Sleep(maxReadingAgeWithPeers)
+		require.Error(t, put(t, q, g, one), "the peers may have taken all the room by now")
+	})
+}
