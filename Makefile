@@ -9,6 +9,8 @@ RELEASE_BUILDFLAGS ?= -trimpath
 PACKAGES ?= ./...
 # More flags for `go test`, such as TESTFLAGS='-v -run Quota'.
 TESTFLAGS ?=
+# RACE=1 puts the race detector into the tests and into the platformd that they start. It needs a C compiler.
+RACE ?=
 FUZZTIME ?= 30s
 SEED ?= 1
 
@@ -24,7 +26,10 @@ API_PACKAGES = $(addprefix paths=./,$(wildcard */v1alpha1 */*/v1alpha1))
 with = programs=$$(go run ./deploy/sandbox/programs/install $(1)) && PATH="$$programs:$$PATH"
 SANDBOX_PROGRAMS := etcd kube-apiserver kube-controller-manager kubectl garage
 # Most tests wait for servers, so many more can run at once than there are cores.
-GO_TEST = PLATFORMD_TEST_BINARY="$(CURDIR)/bin/platformd" go test -parallel 12
+GO_TEST = PLATFORMD_TEST_BINARY="$(CURDIR)/$(TEST_BINARY)" $(RACE_ENV) go test $(RACE_FLAG) -parallel 12
+TEST_BINARY = bin/platformd$(if $(RACE),-race)
+RACE_ENV = $(if $(RACE),CGO_ENABLED=1)
+RACE_FLAG = $(if $(RACE),-race)
 
 REPOSITORY = $(or $(REGISTRY),localhost)/platformd
 # The builder is a module of its own, so the paths that it is given must be absolute.
@@ -37,7 +42,7 @@ KIND_CLUSTER ?= platformd
 LOAD_IMAGE ?= kind load image-archive --name $(KIND_CLUSTER)
 
 .DEFAULT_GOAL := help
-.PHONY: help build install demo test test-long test-alerts fuzz faults bench e2e lint generate image release kind
+.PHONY: help build test-binary install demo test test-long test-alerts fuzz faults bench e2e lint generate image release kind
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' Makefile
@@ -45,27 +50,30 @@ help: ## List the targets
 build: ## Build bin/platformd
 	go build -ldflags '$(LDFLAGS)' -o bin/platformd .
 
+test-binary:
+	$(RACE_ENV) go build $(RACE_FLAG) -ldflags '$(LDFLAGS)' -o $(TEST_BINARY) .
+
 install: ## Install platformd into GOBIN
 	go install -ldflags '$(LDFLAGS)' .
 
 demo: build ## Tour every part in a local sandbox
 	bin/platformd dev --demo
 
-test: build ## Run the unit and integration tests
+test: test-binary ## Run the unit and integration tests
 	$(call with,$(SANDBOX_PROGRAMS) helm prometheus rclone aws) $(GO_TEST) -timeout 20m $(TESTFLAGS) $(PACKAGES)
-	$(if $(filter ./...,$(PACKAGES)),$(call with,helm) go test -C deploy/image $(TESTFLAGS) .)
+	$(if $(filter ./...,$(PACKAGES)),$(call with,helm) $(RACE_ENV) go test -C deploy/image $(RACE_FLAG) $(TESTFLAGS) .)
 
-test-long: build ## Run them together with the slow ones
+test-long: test-binary ## Run them together with the slow ones
 	$(call with,$(SANDBOX_PROGRAMS) helm prometheus rclone aws) $(GO_TEST) -tags long -timeout 2h $(TESTFLAGS) $(PACKAGES)
-	$(if $(filter ./...,$(PACKAGES)),$(call with,helm) go test -C deploy/image -tags long -timeout 2h $(TESTFLAGS) .)
+	$(if $(filter ./...,$(PACKAGES)),$(call with,helm) $(RACE_ENV) go test -C deploy/image $(RACE_FLAG) -tags long -timeout 2h $(TESTFLAGS) .)
 
-faults: build ## Run the long fault-injection test
+faults: test-binary ## Run the long fault-injection test
 	$(call with,$(SANDBOX_PROGRAMS)) $(GO_TEST) -tags long -count 1 -v -timeout 2h $(TESTFLAGS) ./test/faults -seed $(SEED)
 
-bench: build ## Run the benchmarks and print their table
+bench: test-binary ## Run the benchmarks and print their table
 	$(call with,$(SANDBOX_PROGRAMS) helm) $(GO_TEST) -tags bench -run '^$$' -bench . -benchtime 1x -timeout 2h $(TESTFLAGS) ./test/bench
 
-e2e: build image ## Test the chart on the cluster that KUBECONFIG names, which must be a disposable one
+e2e: test-binary image ## Test the chart on the cluster that KUBECONFIG names, which must be a disposable one
 	$(call linux_build,workload,./test/e2e/workload)
 	$(IMAGE_BUILDER) -name $(REPOSITORY)-workload:$(VERSION) -entrypoint /workload $(if $(REGISTRY),-push,-output "$(DIST)/workload.tar") "$(DIST)/workload"
 	GOOS=linux go build -ldflags '$(LDFLAGS)-next' -o "$(DIST)/platformd-next" .

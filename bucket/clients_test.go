@@ -130,6 +130,7 @@ func TestMinio(t *testing.T) {
 		require.NoError(t, err)
 		read, err := io.ReadAll(object)
 		require.NoError(t, err, name)
+		require.NoError(t, object.Close())
 		require.Equal(t, name, string(read))
 	}
 	link, err := client.PresignedGetObject(ctx, *b.Bucket, oddOne, time.Minute, nil)

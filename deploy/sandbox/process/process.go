@@ -19,7 +19,7 @@ const pollInterval = 50 * time.Millisecond
 type Spec struct {
 	Path string
 	Args []string
-	Env  []string // the whole environment
+	Env  []string // the whole environment, but for GORACE
 	Log  string   // the file that output is appended to
 }
 
@@ -46,6 +46,10 @@ func Start(spec Spec) (*Process, error) {
 	}
 	cmd := exec.Command(spec.Path, spec.Args...) //nolint:noctx // Stop and Kill end it.
 	cmd.Env = append([]string{}, spec.Env...)
+	// A build with the race detector must report to the same place as its parent.
+	if options, set := os.LookupEnv("GORACE"); set {
+		cmd.Env = append(cmd.Env, "GORACE="+options)
+	}
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = attributes()
 

@@ -14,14 +14,17 @@ package sandboxtest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 
 	"github.com/platformd/platformd/deploy/sandbox"
 	"github.com/platformd/platformd/deploy/sandbox/programs"
@@ -34,10 +37,14 @@ var (
 
 	binary = sync.OnceValues(func() (string, error) {
 		if path := os.Getenv("PLATFORMD_TEST_BINARY"); path != "" {
+			if testsDetectRaces() {
+				return path, requireRaceDetector(path)
+			}
 			return path, nil
 		}
 		path := filepath.Join(root, "platformd")
-		build := exec.CommandContext(context.Background(), "go", "build", "-ldflags=-s -w", "-o", path, "github.com/platformd/platformd")
+		race := "-race=" + strconv.FormatBool(testsDetectRaces())
+		build := exec.CommandContext(context.Background(), "go", "build", race, "-ldflags=-s -w", "-o", path, "github.com/platformd/platformd")
 		if output, err := build.CombinedOutput(); err != nil {
 			return "", fmt.Errorf("build platformd: %w\n%s", err, output)
 		}
@@ -51,19 +58,33 @@ var (
 )
 
 // Main runs the tests and then stops the shared sandbox. Call it from TestMain.
+// It fails the run if a process that the tests started has raced, or if they have left a goroutine behind.
 func Main(m *testing.M) {
 	var err error
 	if root, err = os.MkdirTemp("", "platformd-test-"); err != nil {
 		panic(err)
 	}
-	m.Run()
+	// The sandbox passes this on to its processes.
+	if err := os.Setenv("GORACE", raceOptions(root)); err != nil {
+		panic(err)
+	}
+	passed := m.Run() == 0
 	if shared != nil {
 		shared.Stop()
+	}
+	failure := reportedRaces(root)
+	if passed {
+		// A test that fails leaves goroutines behind, which would only hide why.
+		failure = errors.Join(failure, goleak.Find())
 	}
 	if os.Getenv("PLATFORMD_TEST_KEEP") != "" {
 		fmt.Fprintln(os.Stderr, "kept", root)
 	} else {
 		_ = os.RemoveAll(root)
+	}
+	if failure != nil {
+		fmt.Fprintln(os.Stderr, "FAIL:", failure)
+		os.Exit(1)
 	}
 }
 
