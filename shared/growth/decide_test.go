@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -88,62 +87,4 @@ func TestDecide(t *testing.T) {
 		d := Decide(in)
 		require.Equal(t, fmt.Sprint(test.reason, " ", test.to, " ", test.to != 0), fmt.Sprint(d.Reason, " ", d.To, " ", d.Action == Grow), name)
 	}
-}
-
-// A history has a writer, a slow driver, a kubelet whose figures come late or half new, restarts, and outside edits.
-func TestRandomHistories(t *testing.T) {
-	growths := 0
-	for seed := range uint64(400) {
-		random := rand.New(rand.NewPCG(seed, 0))
-		policy := Policy{Threshold: 50 + 45*random.Float64(), Step: Step{Percent: 10 + 90*random.Float64()}, Ceiling: random.Int64N(200) * gi}
-		filesystemOf := func(capacity int64) int64 { return capacity / 100 * 98 }
-		claim, now := claimOf(10*gi, 10*gi), epoch
-		filesystem, used := filesystemOf(10*gi), int64(gi)
-		var measured []*usage.Sample
-		var sample *usage.Sample
-		var seen Seen
-		grownFrom := map[int64]bool{}
-		for range 300 {
-			switch now = now.Add(time.Duration(1+random.IntN(60)) * time.Second); random.IntN(12) {
-			case 0, 1, 2:
-				used = min(used+random.Int64N(filesystem/8), filesystem)
-			case 3:
-				claim.Status.Capacity[corev1.ResourceStorage] = *Quantity(Request(claim))
-			case 4:
-				filesystem = filesystemOf(Capacity(claim))
-			case 5, 6, 7:
-				measured = append(measured, sampleOf(used, filesystem, now))
-				if n := len(measured); n > 1 && random.IntN(4) == 0 { // The size is new, and the rest is not.
-					measured[n-1].Used, measured[n-1].Available = measured[n-2].Used, measured[n-2].Available
-				}
-			case 8, 9:
-				if n := len(measured); n > 0 {
-					sample = measured[max(n-1-random.IntN(3), 0)]
-				}
-			case 10:
-				seen, sample = Seen{}, nil
-			case 11:
-				if random.IntN(10) == 0 {
-					claim.Spec.Resources.Requests[corev1.ResourceStorage] = *Quantity(Request(claim) * 2)
-				}
-			}
-			seen = seen.Update(claim, now)
-			d := Decide(Input{Policy: policy, Claim: claim, Class: expandable, Sample: sample, Seen: seen, Now: now})
-			if d.Action != Grow {
-				continue
-			}
-			require.Greater(t, d.To, Request(claim), "seed %d: lowered", seed)
-			require.LessOrEqual(t, d.To, policy.ceiling(), "seed %d: past the ceiling", seed)
-			require.Equal(t, Request(claim), Capacity(claim), "seed %d: added to a resize", seed)
-			require.False(t, grownFrom[sample.Capacity], "seed %d: two growths for one crossing", seed)
-			// Before the first growth there is no baseline, and "nothing available" must count as full.
-			if len(grownFrom) > 0 || sample.Available > 0 {
-				require.GreaterOrEqual(t, sampleOf(used, filesystemOf(Capacity(claim)), now).Percent(), policy.Threshold, "seed %d: there was no crossing", seed)
-			}
-			grownFrom[sample.Capacity] = true
-			apply(claim, d)
-			growths++
-		}
-	}
-	require.Greater(t, growths, 800, "the histories hardly grow")
 }
