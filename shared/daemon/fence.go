@@ -31,10 +31,18 @@ func MayWrite(ctx context.Context) error {
 	if !ok {
 		return nil
 	}
-	if until := f.until.Load(); until == nil || time.Now().After(*until) {
+	until := f.until.Load()
+	// Round(0) drops the monotonic reading, which leaves the wall clock's.
+	if until == nil || hasExpired(time.Until(*until), time.Until(until.Round(0))) {
 		return errNotLeading
 	}
 	return nil
+}
+
+// hasExpired takes the time that a renewal has left by each clock. Neither is enough: the monotonic one stands still
+// while a machine sleeps, and the wall clock can be set back.
+func hasExpired(leftByMonotonic, leftByWall time.Duration) bool {
+	return leftByMonotonic < 0 || leftByWall < 0
 }
 
 func (f *fence) guard(ctx context.Context) context.Context {
