@@ -19,7 +19,6 @@ import (
 	"github.com/stretchr/testify/require"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -52,7 +51,7 @@ func TestADayOfOperating(t *testing.T) {
 	leader := cluster.Daemon(t, args...)
 	awaitLeader(t, leader)
 	// Two replicas must start side by side, whichever makes the secrets.
-	follower := cluster.Daemon(t, append(args, "--log-format=json", "--lease-duration=10s")...)
+	follower := cluster.Daemon(t, append(args, "--log-format=json", "--lease-duration=30s")...)
 
 	t.Log("The examples work")
 	for _, name := range []string{"bucket", "autoexpand", "run"} {
@@ -84,6 +83,9 @@ func TestADayOfOperating(t *testing.T) {
 	require.Regexp(t, `(?s)Needs attention.*policy \S+/data: .*ceiling.*policy \S+/absent: `, s.Run("status"))
 	requireDoctorFinds(t, s)
 	requireMonitoringWorks(t, s, leader)
+	metrics, err := leader.Get(t.Context(), "/metrics")
+	require.NoError(t, err)
+	require.Contains(t, metrics, `policy="absent"`)
 	s.Delete(policies, "absent")
 	sandboxtest.Eventually(t, func() error {
 		if metrics, err := leader.Get(t.Context(), "/metrics"); err != nil || strings.Contains(metrics, `policy="absent"`) {
@@ -102,7 +104,7 @@ func TestADayOfOperating(t *testing.T) {
 	s.Await(sandbox.ConfigMaps, "settings", "{.data.url}", "postgres")
 
 	t.Log("A leader that loses its Lease exits")
-	s.In(t, daemon.DefaultNamespace).Patch(coordinationv1.SchemeGroupVersion.WithResource("leases"), daemon.Name, "spec: {holderIdentity: another, leaseDurationSeconds: 600}")
+	s.In(t, daemon.DefaultNamespace).Patch(leases, daemon.Name, "spec: {holderIdentity: another, leaseDurationSeconds: 600}")
 	require.Error(t, follower.Wait())
 	require.Contains(t, follower.Log(), "lost the Lease")
 }
@@ -189,7 +191,9 @@ func requireMonitoringWorks(t *testing.T, s *sandboxtest.Space, leader *sandbox.
 		return nil
 	})
 	require.NotContains(t, ask("rules"), `"health":"err"`)
-	for _, query := range regexp.MustCompile(`"expr": (".*"),`).FindAllStringSubmatch(dashboard, -1) {
+	queries := regexp.MustCompile(`"expr": (".*"),`).FindAllStringSubmatch(dashboard, -1)
+	require.Len(t, queries, strings.Count(dashboard, `"expr"`), "some of the dashboard's queries would go untried")
+	for _, query := range queries {
 		expression, err := strconv.Unquote(strings.ReplaceAll(query[1], "$__rate_interval", "1m"))
 		require.NoError(t, err)
 		ask("query?query=" + url.QueryEscape(expression))
@@ -197,7 +201,9 @@ func requireMonitoringWorks(t *testing.T, s *sandboxtest.Space, leader *sandbox.
 	for name := range exported {
 		require.Contains(t, read(t, "docs/reference.md"), "`"+regexp.MustCompile(`_seconds_(bucket|sum|count)$`).ReplaceAllString(name, "_seconds")+"`")
 	}
-	for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(alerts, -1) {
+	alertNames := regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(alerts, -1)
+	require.NotEmpty(t, alertNames)
+	for _, alert := range alertNames {
 		require.Contains(t, read(t, "docs/alerts.md"), "## "+alert[1]+"\n")
 	}
 }
