@@ -2,28 +2,22 @@ package node
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
-	"net"
-	"net/http"
 	"net/netip"
 	"os/exec"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/platformd/platformd/deploy/sandbox/process"
 )
 
-const (
-	restartDelay = 500 * time.Millisecond
-	probeTimeout = 3 * time.Second
-)
+const restartDelay = 500 * time.Millisecond
 
 // container is the main process of one pod. Only that pod's reconcile changes it.
 type container struct {
@@ -62,7 +56,7 @@ func (c *container) sync(ctx context.Context, pod *corev1.Pod, prepare func() (p
 	case running != nil && running.Exited():
 		c.noteExit(running)
 	case running != nil:
-		c.probe(ctx, pod.Spec.Containers[0]) // A volume that went does not stop a running pod.
+		c.probeReadiness(ctx, pod.Spec.Containers[0]) // A volume that went does not stop a running pod.
 	case time.Now().After(c.notBefore):
 		if err == nil {
 			running, err = process.Start(spec)
@@ -72,6 +66,7 @@ func (c *container) sync(ctx context.Context, pod *corev1.Pod, prepare func() (p
 			return
 		}
 		c.process.Store(running)
+		go enforceLiveness(running, c.address, pod)
 		c.state = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now()}}
 	}
 }
@@ -79,7 +74,7 @@ func (c *container) sync(ctx context.Context, pod *corev1.Pod, prepare func() (p
 func (c *container) noteExit(ended *process.Process) {
 	terminated := &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: now()}
 	if exit, failed := errors.AsType[*exec.ExitError](ended.Wait()); failed {
-		terminated.Reason, terminated.ExitCode = "Error", int32(exit.ExitCode()&0xff)
+		terminated.Reason, terminated.ExitCode = "Error", exitCode(exit)
 		terminated.Message = strings.ToValidUTF8(process.LastLine([]byte(ended.Log())), "")
 	}
 	c.process.Store(nil)
@@ -90,58 +85,18 @@ func (c *container) noteExit(ended *process.Process) {
 	c.setReady(false)
 }
 
+// exitCode follows container runtimes, which report a fatal signal as 128 plus its number.
+func exitCode(exit *exec.ExitError) int32 {
+	if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int32(status.Signal())
+	}
+	return int32(exit.ExitCode())
+}
+
 func (c *container) setReady(ready bool) {
 	if c.ready != ready {
 		c.ready, c.since = ready, now()
 	}
-}
-
-func (c *container) probe(ctx context.Context, spec corev1.Container) {
-	if spec.ReadinessProbe == nil || c.answers(ctx, spec) {
-		c.failures = 0
-		c.setReady(true)
-	} else if c.failures++; c.failures >= spec.ReadinessProbe.FailureThreshold {
-		c.setReady(false)
-	}
-}
-
-var probeClient = &http.Client{Transport: &http.Transport{
-	TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // A kubelet's probe does not verify either.
-	IdleConnTimeout: 5 * time.Second,
-}}
-
-func (c *container) answers(ctx context.Context, spec corev1.Container) bool {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	if socket := spec.ReadinessProbe.TCPSocket; socket != nil {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", hostPort(c.address.String(), spec, socket.Port))
-		return err == nil && conn.Close() == nil
-	}
-	get := spec.ReadinessProbe.HTTPGet
-	if get == nil {
-		return false
-	}
-	url := strings.ToLower(string(get.Scheme)) + "://" + hostPort(c.address.String(), spec, get.Port) + get.Path
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return false
-	}
-	response, err := probeClient.Do(request)
-	if err != nil {
-		return false
-	}
-	_ = response.Body.Close()
-	return response.StatusCode < http.StatusBadRequest
-}
-
-// hostPort resolves a port that may be given by name.
-func hostPort(host string, spec corev1.Container, port intstr.IntOrString) string {
-	for _, named := range spec.Ports {
-		if port.Type == intstr.String && named.Name == port.StrVal {
-			port = intstr.FromInt32(named.ContainerPort)
-		}
-	}
-	return net.JoinHostPort(host, port.String())
 }
 
 func (c *container) status(pod *corev1.Pod, host netip.Addr) corev1.PodStatus {

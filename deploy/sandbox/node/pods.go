@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/procfs"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -40,6 +41,25 @@ func (n *Node) Process(namespace, pod string) (*process.Process, bool) {
 	}
 	running := c.process.Load()
 	return running, running != nil && !running.Exited()
+}
+
+// GaragePID returns the id of the Garage process in a store pod, if one runs.
+func (n *Node) GaragePID(namespace, pod string) (int, bool) {
+	replica, runs := n.Process(namespace, pod)
+	if !runs {
+		return 0, false
+	}
+	all, err := procfs.AllProcs()
+	if err != nil {
+		return 0, false
+	}
+	for _, candidate := range all {
+		const zombie = "Z"
+		if stat, err := candidate.Stat(); err == nil && stat.PPID == replica.PID() && stat.State != zombie {
+			return stat.PID, true
+		}
+	}
+	return 0, false
 }
 
 func (n *Node) container(key loop.Key) *container {
@@ -89,12 +109,14 @@ func (n *Node) syncPod(ctx context.Context, key loop.Key) error {
 		c = n.admit(key, pod)
 	}
 
+	began := time.Now()
 	c.sync(ctx, pod, func() (process.Spec, error) { return n.prepare(pod, c) })
 	if err := n.report(ctx, pod, c.status(pod, n.config.Kubelet.Addr())); err != nil {
 		return err
 	}
 	if c.ready {
-		return loop.Wait(probeReady)
+		// As on a kubelet, the time that a probe takes is part of its period.
+		return loop.Wait(max(probeReady-time.Since(began), 0))
 	}
 	return loop.Wait(probeUnready)
 }
