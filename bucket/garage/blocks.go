@@ -16,6 +16,27 @@ type BlockError struct {
 	References int64 `json:"refcount"`
 }
 
+// ResyncCounts are figures of the workers that fetch and drop a node's blocks.
+type ResyncCounts struct {
+	// Blocks is how many the node's tables name.
+	Blocks int64
+	// Attempts counts the blocks that the workers have finished with since the node started, whatever the outcome.
+	Attempts int64
+	// Failing is the number of BlockErrors.
+	Failing int64
+}
+
+// ResyncCounts reads them from the node's metrics.
+func (c *Client) ResyncCounts(ctx context.Context) (ResyncCounts, error) {
+	series, err := c.metrics(ctx)
+	// A counter is absent until it has counted something.
+	return ResyncCounts{
+		Blocks:   series["block_rc_size"],
+		Attempts: series["block_resync_counter"],
+		Failing:  series["block_resync_errored_blocks"],
+	}, err
+}
+
 // BlockErrors lists the blocks that a node will try to resync again later.
 func (c *Client) BlockErrors(ctx context.Context) ([]BlockError, error) {
 	return onSelf[[]BlockError](ctx, c, http.MethodGet, "ListBlockErrors", nil)

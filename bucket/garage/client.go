@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 )
@@ -21,10 +22,11 @@ const Region = "garage"
 
 // A gateway's own paths. No bucket's name can start with an underscore.
 const (
-	RoutePrefix  = "/_platformd/"
-	AdminRoute   = RoutePrefix + "garage"
-	WrittenRoute = RoutePrefix + "v1/written"
-	VolumeRoute  = RoutePrefix + "v1/volume"
+	RoutePrefix   = "/_platformd/"
+	AdminRoute    = RoutePrefix + "garage"
+	WrittenRoute  = RoutePrefix + "v1/written"
+	VolumeRoute   = RoutePrefix + "v1/volume"
+	SnapshotRoute = RoutePrefix + "v1/snapshot"
 )
 
 const (
@@ -33,14 +35,25 @@ const (
 	maxReplyBytes  = 32 << 20
 )
 
-// Client talks to one node. It is safe for concurrent use, and sends Garage
-// one call at a time: each costs it about 25 ms of CPU, and a burst stalls S3.
+// Client talks to one node. It is safe for concurrent use. Each admin call costs Garage about 25 ms of CPU, and a burst
+// stalls S3, so calls take turns in two queues.
 type Client struct {
 	http     *http.Client
 	endpoint string
 	admin    string
 	token    string
-	turn     chan struct{}
+	// dataTurn is held by a call that reads or writes the database, which can take long.
+	dataTurn chan struct{}
+	// nodeTurn is held by one of nodeCalls.
+	nodeTurn chan struct{}
+}
+
+// nodeCalls are about the node and the cluster. They tell whether the store is up, and bring it up again, so they must
+// not wait behind a slow call about a bucket.
+var nodeCalls = []string{
+	"GetNodeInfo", "GetClusterStatus", "ConnectClusterNodes",
+	"GetClusterLayout", "GetClusterLayoutHistory", "UpdateClusterLayout", "RevertClusterLayout", "ApplyClusterLayout", "ClusterLayoutSkipDeadNodes",
+	"ListWorkers", "SetWorkerVariable", "LaunchRepairOperation",
 }
 
 // New returns a client of the gateway at endpoint, such as "https://10.0.0.7:3900".
@@ -55,7 +68,8 @@ func New(endpoint, adminToken string, transport http.RoundTripper) *Client {
 		endpoint: endpoint,
 		admin:    endpoint + AdminRoute,
 		token:    adminToken,
-		turn:     make(chan struct{}, 1),
+		dataTurn: make(chan struct{}, 1),
+		nodeTurn: make(chan struct{}, 1),
 	}
 }
 
@@ -127,9 +141,13 @@ func (c *Client) post(ctx context.Context, call string, query url.Values, reques
 }
 
 func (c *Client) call(ctx context.Context, method, call string, query url.Values, request, reply any) error {
+	turn := c.dataTurn
+	if slices.Contains(nodeCalls, call) {
+		turn = c.nodeTurn
+	}
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case turn <- struct{}{}:
+		defer func() { <-turn }()
 	case <-ctx.Done():
 		return fmt.Errorf("garage %s: %w", call, ctx.Err())
 	}

@@ -2,10 +2,8 @@ package garage
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"net/http"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -66,42 +64,18 @@ func (c *Client) AwaitCounters(ctx context.Context) error {
 
 // queues returns the state of each table's queue, by the table's name.
 func (c *Client) queues(ctx context.Context) (map[string]queueState, error) {
-	code, metrics, err := c.exchange(ctx, http.MethodGet, c.admin+"/metrics", nil)
-	if err != nil {
-		return nil, fmt.Errorf("garage metrics: %w", err)
-	}
-	lengths, err := byTable(string(metrics), "table_insert_queue_length")
+	series, err := c.metrics(ctx)
 	if err != nil {
 		return nil, err
 	}
+	lengths := byTable(series, "table_insert_queue_length")
 	if len(lengths) == 0 {
-		return nil, fmt.Errorf("garage metrics: the reply, with status %d, has no table_insert_queue_length", code)
+		return nil, errors.New("garage metrics: the reply has no table_insert_queue_length")
 	}
-	writes, err := byTable(string(metrics), "table_put_request_counter")
-	if err != nil {
-		return nil, err
-	}
+	writes := byTable(series, "table_put_request_counter")
 	queues := map[string]queueState{}
 	for table, length := range lengths {
 		queues[table] = queueState{length: length, writes: writes[table]}
 	}
 	return queues, nil
-}
-
-// byTable returns the values of one of Garage's metrics, by the table's name.
-func byTable(metrics, metric string) (map[string]int64, error) {
-	values := map[string]int64{}
-	for line := range strings.Lines(metrics) {
-		sample, found := strings.CutPrefix(line, metric+`{table_name="`)
-		if !found {
-			continue
-		}
-		table, text, _ := strings.Cut(strings.TrimSpace(sample), `"} `)
-		value, err := strconv.ParseInt(text, 10, 64)
-		if err != nil {
-			return nil, fmt.Errorf("garage metrics: %s of table %s: %w", metric, table, err)
-		}
-		values[table] = value
-	}
-	return values, nil
 }

@@ -2,6 +2,7 @@ package garage
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 
@@ -36,4 +37,14 @@ func (c *Client) Written(ctx context.Context, cursor string) (w Written, err err
 func (c *Client) Volume(ctx context.Context) (v Volume, err error) {
 	err = c.send(ctx, "volume", http.MethodGet, c.endpoint+VolumeRoute, nil, &v)
 	return v, err
+}
+
+// SnapshotAndWait is Snapshot, but returns only when the copy is whole, however long that takes.
+func (c *Client) SnapshotAndWait(ctx context.Context) error {
+	err := c.send(ctx, "snapshot", http.MethodPost, c.endpoint+SnapshotRoute, nil, nil)
+	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Status == http.StatusNotFound {
+		// A pod of release 0.1.0 lacks the route. Its Garage has an RPC timeout of five minutes.
+		return c.Snapshot(ctx)
+	}
+	return err
 }

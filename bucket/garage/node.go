@@ -3,11 +3,11 @@ package garage
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 )
 
 // NodeInfo identifies a node.
@@ -63,7 +63,7 @@ func (c *Client) Repair(ctx context.Context, what Repair) error {
 	return err
 }
 
-// Snapshot copies the node's metadata database into its snapshots folder.
+// Snapshot copies the node's metadata database into its snapshots folder. After ErrRPCTimeout the copy goes on.
 func (c *Client) Snapshot(ctx context.Context) error {
 	_, err := onSelf[json.RawMessage](ctx, c, http.MethodPost, "CreateMetadataSnapshot", nil)
 	return err
@@ -83,24 +83,19 @@ func (c *Client) SetResyncTranquility(ctx context.Context, tranquility int) erro
 
 // TableSizes returns the number of rows that the node holds of each table, by the table's name. It is cheap.
 func (c *Client) TableSizes(ctx context.Context) (map[string]int64, error) {
-	code, metrics, err := c.exchange(ctx, http.MethodGet, c.admin+"/metrics", nil)
+	series, err := c.metrics(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("garage metrics: %w", err)
+		return nil, err
 	}
-	sizes := map[string]int64{}
-	for line := range strings.Lines(string(metrics)) {
-		if sample, ok := strings.CutPrefix(line, `table_size{table_name="`); ok {
-			table, value, _ := strings.Cut(strings.TrimSpace(sample), `"} `)
-			if sizes[table], err = strconv.ParseInt(value, 10, 64); err != nil {
-				return nil, fmt.Errorf("garage metrics: the size of table %s: %w", table, err)
-			}
-		}
-	}
+	sizes := byTable(series, "table_size")
 	if len(sizes) == 0 {
-		return nil, fmt.Errorf("garage metrics: the reply, with status %d, has no table_size", code)
+		return nil, errors.New("garage metrics: the reply has no table_size")
 	}
 	return sizes, nil
 }
+
+// ErrRPCTimeout means that a call outlasted Garage's timeout between nodes, which also bounds a node's calls to itself.
+var ErrRPCTimeout = errors.New("no reply within Garage's RPC timeout")
 
 // onSelf makes a call that Garage could relay to any node. Such a call answers 200 even if the node failed.
 func onSelf[T any](ctx context.Context, c *Client, method, call string, request any) (T, error) {
@@ -113,6 +108,9 @@ func onSelf[T any](ctx context.Context, c *Client, method, call string, request 
 		return none, err
 	}
 	for _, message := range reply.Error {
+		if message == "Timeout" {
+			return none, fmt.Errorf("garage %s: %w", call, ErrRPCTimeout)
+		}
 		return none, fmt.Errorf("garage %s: %s", call, message)
 	}
 	for _, result := range reply.Success {
