@@ -20,6 +20,10 @@ const (
 	HealthPort  = 3902
 )
 
+// DefaultRPCTimeout is how long a replica's Garage waits for a peer. Garage's own default is five minutes, for which a
+// silent peer would hold up the requests of the other two.
+const DefaultRPCTimeout = 5 * time.Second
+
 // options are a stored format: a pinned helper image gets them from a newer daemon. Add to them, and remove nothing.
 type options struct {
 	address                          netip.Addr
@@ -27,6 +31,7 @@ type options struct {
 	factor                           int
 	floor                            int64
 	shutdownDelay, stallTimeout      time.Duration
+	rpcTimeout                       time.Duration
 }
 
 // Command returns `platformd replica`.
@@ -51,6 +56,7 @@ func Command() *cobra.Command {
 	flags.Int64Var(&o.floor, "floor", 1<<30, "Free bytes that writes must leave on every volume")
 	flags.DurationVar(&o.shutdownDelay, "shutdown-delay", 0, "How long to go on serving after SIGTERM")
 	flags.DurationVar(&o.stallTimeout, "stall-timeout", 2*time.Minute, "How long a client may send or take nothing in mid-transfer")
+	flags.DurationVar(&o.rpcTimeout, "rpc-timeout", DefaultRPCTimeout, "How long Garage waits for a peer, if there is more than one copy")
 	for _, name := range []string{"address", "data", "scratch", "tls", "root"} {
 		_ = cmd.MarkFlagRequired(name)
 	}

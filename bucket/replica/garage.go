@@ -34,7 +34,7 @@ metadata_auto_snapshot_interval = "6h"
 replication_factor = %d
 rpc_bind_addr = %q
 rpc_public_addr = %[4]q
-
+%s
 [s3_api]
 api_bind_addr = %q
 s3_region = %q
@@ -49,15 +49,26 @@ func (o options) adminSocket() string { return filepath.Join(o.scratch, "admin.s
 
 func (o options) writeConfig() error {
 	config := fmt.Appendf(nil, configFormat, metadataDir(o.data), blocksDir(o.data), o.factor,
-		netip.AddrPortFrom(o.address, RPCPort).String(), o.s3Socket(), garage.Region, o.adminSocket())
+		netip.AddrPortFrom(o.address, RPCPort).String(), o.timeoutSettings(), o.s3Socket(), garage.Region, o.adminSocket())
 	return os.WriteFile(o.configFile(), config, 0o600)
 }
 
-// superviseGarage keeps Garage running until ctx ends.
+// timeoutSettings leaves a lone replica with Garage's long timeouts. It has no peer to turn to, so a short one would only
+// fail the writes that wait for a slow disk.
+func (o options) timeoutSettings() string {
+	if o.factor == 1 {
+		return ""
+	}
+	return fmt.Sprintf("rpc_timeout_msec = %d\nrpc_ping_timeout_msec = %[1]d\n", o.rpcTimeout.Milliseconds())
+}
+
+// superviseGarage keeps Garage running until ctx ends. A frozen Garage ends the replica: the kubelet then counts the
+// restart, keeps its cause, and backs off if it happens again.
 func (o options) superviseGarage(ctx context.Context, root accesskey.Root, log *slog.Logger) error {
 	// The kernel kills Garage when the thread that started it ends.
 	goruntime.LockOSThread()
 	defer goruntime.UnlockOSThread()
+	client := garage.NewLocal(o.adminSocket(), root.AdminToken())
 	for quickExits := 0; ; time.Sleep(restartPause) {
 		cmd := exec.CommandContext(ctx, o.garage, "--config", o.configFile(), "server")
 		cmd.Env = []string{
@@ -69,9 +80,12 @@ func (o options) superviseGarage(ctx context.Context, root accesskey.Root, log *
 		cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stderr, os.Stderr, dieWithParent()
 		cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, garageStop
 		started := time.Now()
-		err := cmd.Run()
+		err := runWatched(ctx, cmd, client)
 		if ctx.Err() != nil {
 			return nil
+		}
+		if errors.Is(err, errFrozen) {
+			return err
 		}
 		if quickExits++; time.Since(started) > steadyRun {
 			quickExits = 0

@@ -47,7 +47,7 @@ func (o options) run(ctx context.Context, log *slog.Logger) error {
 		Floor:  o.floor, StallTimeout: o.stallTimeout, Log: log, Metrics: metrics,
 	})
 	defer front.Close()
-	s3, health := s3Server(front, certificate, log), healthServer(front, metrics)
+	s3, health := s3Server(o.withSnapshotRoute(front, root), certificate, log), healthServer(front, metrics)
 	s3.Addr, health.Addr = o.listenOn(GatewayPort), o.listenOn(HealthPort)
 	defer health.Close()
 	defer s3.Close()
@@ -86,7 +86,7 @@ func (o options) listenOn(port uint16) string {
 	return ":" + strconv.Itoa(int(port))
 }
 
-func s3Server(front *gateway.Gateway, certificate *certificate, log *slog.Logger) *http.Server {
+func s3Server(front http.Handler, certificate *certificate, log *slog.Logger) *http.Server {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	return &http.Server{
@@ -103,6 +103,7 @@ func s3Server(front *gateway.Gateway, certificate *certificate, log *slog.Logger
 
 func healthServer(front *gateway.Gateway, metrics prometheus.Gatherer) *http.Server {
 	mux := http.NewServeMux()
+	// Liveness is that of this process alone. A probe cannot tell a busy Garage from a frozen one, and the watchdog can.
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		if err := front.Ready(r.Context()); err != nil {
