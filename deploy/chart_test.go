@@ -99,7 +99,7 @@ func TestEachToggleBringsOnlyItsOwnCRDsAndRoles(t *testing.T) {
 	for part, want := range map[string][]string{
 		"bucket":     {"systembuckets.storage.deckhouse.io", "modules.platformd.dev", "platformd-bucket", "platformd-store"},
 		"sts":        {"systembuckets.storage.deckhouse.io", "platformd-sts"},
-		"autoexpand": {"wavepvcautoexpansions.wavek8s.com", "platformd-autoexpand"},
+		"autoexpand": {"wavepvcautoexpansions.wavek8s.com", "platformd-autoexpand", "platformd-kubelet-stats"},
 		"pipeline":   {"runs.platformd.dev", "records.platformd.dev", "platformd-pipeline", "platformd-pipeline-program"},
 	} {
 		t.Run(part, func(t *testing.T) {
@@ -148,6 +148,26 @@ func TestTheDaemonTakesEveryFlagThatTheChartCanSet(t *testing.T) {
 	out, err := exec.CommandContext(t.Context(), binary(t), append(args, "--kubeconfig="+missing)...).CombinedOutput()
 	require.Error(t, err)
 	require.Contains(t, string(out), missing)
+}
+
+func TestTheStoresPodSettingsReachTheDaemon(t *testing.T) {
+	t.Parallel()
+	args := daemonArgs(t, render(t, "--set=store.assignedUser=true,store.rpcTimeout=20s,store.pod.labels.a=b,store.pod.annotations.c=d"))
+	require.Subset(t, args, []string{
+		"--store-assigned-user=true",
+		"--store-rpc-timeout=20s",
+		`--store-pod={"annotations":{"c":"d"},"labels":{"a":"b"}}`,
+	})
+}
+
+func TestTheDaemonsPodSuitsOpenShiftAndTheClusterAutoscaler(t *testing.T) {
+	t.Parallel()
+	pod := ofKind[appsv1.Deployment](t, decode(t, deploy.Install), "Deployment")[0].Spec.Template.Spec
+	require.Nil(t, pod.SecurityContext.RunAsUser)
+	require.Nil(t, pod.SecurityContext.FSGroup)
+	require.Nil(t, pod.Containers[0].SecurityContext.RunAsUser)
+	require.NotEmpty(t, pod.Containers[0].Resources.Requests, "it would be BestEffort")
+	require.Empty(t, pod.Volumes, "a local volume would keep its node from being removed")
 }
 
 func TestBadValuesAreRefusedByName(t *testing.T) {

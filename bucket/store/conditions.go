@@ -151,7 +151,7 @@ func replicationCondition(c v1alpha1.Cluster, w *world, storage metav1.Condition
 		return status.False(kind, v1alpha1.ReasonReplicaMissing,
 			fmt.Sprintf("The replicas do not all see each other yet. If this lasts, check that port %d is open between them.", rpcPort))
 	}
-	return status.True(kind, v1alpha1.ReasonReplicated, "Every replica holds a whole copy.")
+	return status.True(kind, v1alpha1.ReasonReplicated, "Every replica holds a whole copy."+describeRestarts(c, w))
 }
 
 func migrationCondition(c v1alpha1.Cluster, w *world, replicas int32) metav1.Condition {

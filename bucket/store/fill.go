@@ -16,6 +16,8 @@ import (
 const (
 	// workerLag is how long Garage is given to show that a worker has been woken.
 	workerLag = time.Second
+	// countTimeout allows for counting the rows of large tables.
+	countTimeout = time.Minute
 	// usualTranquility is Garage's default. A member that is being filled does not rest.
 	usualTranquility = 2
 	// maxInspected bounds the blocks that are looked into once one is known to be needed.
@@ -29,6 +31,8 @@ type fill struct {
 	started time.Time
 	// rows is what the fullest source held of each table when the attempt began.
 	rows map[string]int64
+	// resyncGoal is the count of resync attempts by which the member has tried every block that it knew of at the start.
+	resyncGoal int64
 	// quietSince is when the block workers were first seen with nothing to do.
 	quietSince time.Time
 }
@@ -40,7 +44,7 @@ func (s *Store) followFills(ctx context.Context, c v1alpha1.Cluster, w *world) {
 	if !w.meshed(c) || !w.layout.holds(c) || daemon.MayWrite(ctx) != nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, countTimeout)
 	defer cancel()
 	for _, m := range filter(c.Members, isFilling) {
 		f := last[m.Name]
@@ -145,14 +149,19 @@ func (f *fill) copyBlocks(ctx context.Context, _ v1alpha1.Cluster, w *world, tar
 		return copying, err
 	}
 	if f.started.IsZero() {
-		err := target.Repair(ctx, garage.RepairBlocks)
+		before, err := target.ResyncCounts(ctx)
+		if err == nil {
+			err = target.Repair(ctx, garage.RepairBlocks)
+		}
 		if err == nil {
 			f.started = w.now
+			f.resyncGoal = before.Attempts + before.Blocks
 		}
 		return copying, err
 	}
 	workers, err := target.Workers(ctx)
 	if err != nil || slices.ContainsFunc(workers, isFetching) {
+		f.quietSince = time.Time{}
 		return copying, err
 	}
 	if !slices.ContainsFunc(workers, func(worker garage.Worker) bool { return worker.Name == repairWorker }) {
@@ -168,6 +177,15 @@ func (f *fill) copyBlocks(ctx context.Context, _ v1alpha1.Cluster, w *world, tar
 	if w.now.Sub(f.quietSince) < workerLag {
 		return copying, nil
 	}
+	counts, err := target.ResyncCounts(ctx)
+	if err != nil {
+		return copying, err
+	}
+	if !hasTriedEveryBlock(counts, f.resyncGoal) {
+		// Begin again: if Garage counts in another way than expected, waiting alone would never reach the goal.
+		f.started, f.quietSince = time.Time{}, time.Time{}
+		return copying, nil
+	}
 	missing, example, err := missingBlocks(ctx, target)
 	if err != nil {
 		return copying, err
@@ -178,6 +196,12 @@ func (f *fill) copyBlocks(ctx context.Context, _ v1alpha1.Cluster, w *world, tar
 		return progress{detail: detail}, target.RetryBlocks(ctx)
 	}
 	return progress{proven: true}, target.SetResyncTranquility(ctx, usualTranquility)
+}
+
+// hasTriedEveryBlock does not depend on time. A worker shows as idle until its first step has ended, so one whose first
+// fetch is slow looks just like one that has finished. A block that has failed before is skipped until its next retry.
+func hasTriedEveryBlock(counts garage.ResyncCounts, goal int64) bool {
+	return counts.Attempts+counts.Failing >= goal
 }
 
 // missingBlocks also names one object that needs such a block.

@@ -73,7 +73,10 @@ func (l *layout) holds(c v1alpha1.Cluster) bool {
 	})
 }
 
-// nextLayout returns the roles to apply now, or nil. Each slot is a zone, so each holds one copy of everything.
+// zoneOf makes each slot a zone, so that each holds one copy of everything.
+func zoneOf(m v1alpha1.Member) string { return "slot-" + strconv.Itoa(int(m.Slot)) }
+
+// nextLayout returns the roles to apply now, or nil.
 func nextLayout(c v1alpha1.Cluster, w *world) map[string]role {
 	// Two layouts under one version never converge, so all must agree on the present one. A node that loses its role
 	// forgets the keys and would refuse its clients, so one that is leaving stops first.
@@ -83,7 +86,7 @@ func nextLayout(c v1alpha1.Cluster, w *world) map[string]role {
 	roles := map[string]role{}
 	var copies int32
 	for _, m := range filter(c.Members, hasRole) {
-		r := role{zone: "slot-" + strconv.Itoa(int(m.Slot))}
+		r := role{zone: zoneOf(m)}
 		if claim := w.of(m).claim; staysOn(m) && claim != nil && growth.Capacity(claim) > 0 {
 			r.capacity = growth.Capacity(claim)
 			copies++

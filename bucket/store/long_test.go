@@ -16,8 +16,8 @@ import (
 func TestThreeReplicasChangeTheirClassWhileTheLeaderIsKilled(t *testing.T) {
 	s := newSite(t, "--store-replicas=3")
 	original := s.blocksOf(0)
-	s.restart("--store-class=fast")
-	s.awaitMembers(true, "fast", 3, 4, 5)
+	s.stop("--store-class=fast")
+	s.crashAtEachStep(steps{"LayoutApplied": 6}, "fast", 3, 4, 5)
 	s.requireNoFailedWrite("while the class changed")
 	for number := 3; number <= 5; number++ {
 		require.True(t, s.blocksOf(number).IsSuperset(original))
@@ -33,16 +33,15 @@ func TestTwoLostReplicasAreFilledOnlyWhenAnOperatorSaysSo(t *testing.T) {
 	s.restart()
 	s.await(v1alpha1.ConditionStorageReady, "False/StoreLost: .*--from-survivors")
 	s.Run("bucket", "store", "recover", "--from-survivors")
-	s.awaitMembers(false, node.DefaultClass, 2, 3, 4)
+	s.awaitMembers(node.DefaultClass, 2, 3, 4)
 	s.writer.Verify()
 }
 
 func TestANewGarageImageIsRolledOutAfterASnapshot(t *testing.T) {
 	s := newSite(t, "--store-replicas=3")
 	before := s.podIdentities()
-	s.restart("--store-image=garage:next")
-	s.await(v1alpha1.ConditionMigrationReady, "False/RollingOut")
-	s.awaitMembers(true, node.DefaultClass, 0, 1, 2)
+	s.stop("--store-image=garage:next")
+	s.crashAtEachStep(steps{"SnapshotTaken": 3, "Restarted": 3}, node.DefaultClass, 0, 1, 2)
 	for number, identity := range s.podIdentities() {
 		require.NotEqual(t, before[number], identity)
 		require.DirExists(t, filepath.Join(s.Node.ClaimDir(daemon.DefaultNamespace, member(number)), "meta", "snapshots"))

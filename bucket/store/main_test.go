@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -69,15 +68,25 @@ func (s *site) startWriter() {
 	s.writer.Failures()
 }
 
-// restart kills the daemon, if there is one, and starts the next with more flags.
-func (s *site) restart(flags ...string) {
+// stop kills the daemon, if there is one, and notes more flags for the next.
+func (s *site) stop(flags ...string) {
 	s.t.Helper()
 	if s.daemon != nil {
 		s.daemon.Kill()
 		s.DropLease(s.t)
 	}
 	s.flags = append(s.flags, flags...)
-	s.daemon = s.Daemon(s.t, slices.Concat([]string{"bucket", "sts"}, sandboxtest.StoreFlags, s.flags)...)
+}
+
+// restart is stop, and then starts the next daemon.
+func (s *site) restart(flags ...string) {
+	s.t.Helper()
+	s.stop(flags...)
+	s.daemon = s.Daemon(s.t, s.daemonArgs()...)
+}
+
+func (s *site) daemonArgs() []string {
+	return slices.Concat([]string{"bucket", "sts"}, sandboxtest.StoreFlags, s.flags)
 }
 
 func (s *site) module(path string) string {
@@ -97,31 +106,36 @@ func (s *site) awaitSettled() {
 
 const members = "{range .status.cluster.members[*]}{.name}:{.phase}:{.storageClass} {end}"
 
-// awaitMembers waits for a settled store of these members, given by their numbers. With crashing set, it kills the leader
-// at each step on the way: whenever it has changed its record, or done something that it announces.
-func (s *site) awaitMembers(crashing bool, class string, numbers ...int) {
-	s.t.Helper()
+// hasMembers checks for a settled store of these members, given by their numbers.
+func (s *site) hasMembers(class string, numbers ...int) error {
 	want := ""
 	for _, number := range numbers {
-		want += fmt.Sprintf("%s-%d:Active:%s ", v1alpha1.StoreName, number, class)
+		want += fmt.Sprintf("%s:Active:%s ", member(number), class)
 	}
-	step, kills := regexp.MustCompile(`reason=(Member|LayoutApplied|Restarted|SnapshotTaken)`), 0
+	return s.Shows(s.t.Context(), v1alpha1.Modules, "", v1alpha1.StoreName, members+sandbox.Condition(v1alpha1.ConditionReady), want+"True")
+}
+
+// awaitMembers waits until hasMembers passes. Its patience starts anew with each change of the record.
+func (s *site) awaitMembers(class string, numbers ...int) {
+	s.t.Helper()
 	for arrived := false; !arrived; {
-		revision := s.module("{.status.cluster.revision}")
+		revision := s.revision()
 		sandboxtest.Eventually(s.t, func() error {
-			err := s.Shows(s.t.Context(), v1alpha1.Modules, "", v1alpha1.StoreName, members+sandbox.Condition(v1alpha1.ConditionReady), want+"True")
-			if arrived = err == nil; crashing && step.MatchString(s.daemon.Log()) {
-				s.restart()
-				kills++
-				return nil
-			}
-			if s.module("{.status.cluster.revision}") != revision {
+			err := s.hasMembers(class, numbers...)
+			arrived = err == nil
+			if s.revision() != revision {
 				return nil
 			}
 			return err
 		})
 	}
-	require.True(s.t, !crashing || kills >= 3, "the leader was killed only %d times", kills)
+}
+
+func (s *site) revision() int64 {
+	s.t.Helper()
+	revision, err := strconv.ParseInt(s.module("{.status.cluster.revision}"), 10, 64)
+	require.NoError(s.t, err)
+	return revision
 }
 
 func (s *site) requireNoFailedWrite(when string) {

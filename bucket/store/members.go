@@ -39,7 +39,7 @@ func (s *Store) ensureRunning(ctx context.Context, c v1alpha1.Cluster, m v1alpha
 		}
 	}
 	if seen.set == nil {
-		_, err := s.sets().Create(ctx, newStatefulSet(m, s.template(c, m)), metav1.CreateOptions{})
+		_, err := s.sets().Create(ctx, newStatefulSet(m, s.template(c, m, nil)), metav1.CreateOptions{})
 		return explain(err, "create StatefulSet %s", m.Name)
 	}
 	return s.ensureServing(ctx, m, seen)

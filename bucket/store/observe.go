@@ -53,7 +53,7 @@ func (s *Store) observe(ctx context.Context, module *v1alpha1.Module) (*world, e
 	var asking sync.WaitGroup
 	for _, m := range filter(c.Members, runs) {
 		seen := w.of(m)
-		seen.outdated = isOutdated(seen, s.template(c, m))
+		seen.outdated = isOutdated(seen, s.template(c, m, seen.set))
 		if volume, ok := s.volumes.Get("", m.Volume); ok {
 			seen.retained = volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain
 		}
@@ -64,6 +64,7 @@ func (s *Store) observe(ctx context.Context, module *v1alpha1.Module) (*world, e
 	asking.Wait()
 	w.now = s.rt.Clock.Now()
 	w.layout = readLayout(ctx, c, w)
+	s.followCatchUp(ctx, c, w)
 	s.followFills(ctx, c, w)
 	return w, ctx.Err()
 }

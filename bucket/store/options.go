@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/yaml"
+
+	"github.com/platformd/platformd/bucket/replica"
 )
 
 const (
@@ -35,20 +35,10 @@ type Options struct {
 	sizing             sizing
 	floor              int64
 	pod                podOptions
+	assignedUser       bool
+	rpcTimeout         time.Duration
 	poll, settle       time.Duration
 	shutdownDelay      time.Duration
-}
-
-// podOptions is the part of a pod's spec that the operator chooses.
-type podOptions struct {
-	Resources         corev1.ResourceRequirements   `json:"resources"`
-	NodeSelector      map[string]string             `json:"nodeSelector"`
-	NodeAffinity      *corev1.NodeAffinity          `json:"nodeAffinity"`
-	Tolerations       []corev1.Toleration           `json:"tolerations"`
-	TopologyKey       string                        `json:"topologyKey"`
-	PriorityClassName string                        `json:"priorityClassName"`
-	ImagePullSecrets  []corev1.LocalObjectReference `json:"imagePullSecrets"`
-	SecurityContext   *corev1.PodSecurityContext    `json:"securityContext"`
 }
 
 // Flags registers the store's flags.
@@ -67,7 +57,9 @@ func (o *Options) Flags(fs *pflag.FlagSet) {
 	fs.Var((*byteFlag)(&o.sizing.step), "store-step", "Volume sizes are rounded up to a multiple of this")
 	fs.Var((*byteFlag)(&o.sizing.limit), "store-max-size", "No volume grows past this")
 	fs.Var((*byteFlag)(&o.floor), "store-floor", "Writes are refused when they would leave less than this free on a volume")
-	fs.Var(&podFlag{into: &o.pod}, "store-pod", "JSON or YAML with any of resources, nodeSelector, nodeAffinity, tolerations, topologyKey, priorityClassName, imagePullSecrets and securityContext for store pods")
+	fs.Var(&podFlag{into: &o.pod}, "store-pod", "JSON or YAML with any of labels, annotations, resources, nodeSelector, nodeAffinity, tolerations, topologyKey, priorityClassName, imagePullSecrets and securityContext for store pods")
+	fs.BoolVar(&o.assignedUser, "store-assigned-user", false, "Leave the user and group of store pods for the cluster to assign, as OpenShift requires")
+	fs.DurationVar(&o.rpcTimeout, "store-rpc-timeout", replica.DefaultRPCTimeout, "How long one of three replicas waits for another before it turns to the third")
 	fs.DurationVar(&o.poll, "store-poll", 20*time.Second, "How often a store at rest is checked for health and use")
 	fs.DurationVar(&o.settle, "store-settle", 15*time.Second, "How long a replica must stay healthy before the next step of a change")
 	fs.DurationVar(&o.shutdownDelay, "store-shutdown-delay", 5*time.Second, "How long a stopping store pod still takes requests, while the Service drops it")
@@ -89,6 +81,10 @@ func (o *Options) validate() error {
 		return fmt.Errorf("--store-reserve (%s) must be above --store-floor (%s), or buckets could not be filled", size(o.sizing.reserve), size(o.floor))
 	case o.sizing.limit <= o.sizing.reserve:
 		return fmt.Errorf("--store-max-size (%s) must be above --store-reserve (%s)", size(o.sizing.limit), size(o.sizing.reserve))
+	case o.assignedUser && o.pod.SecurityContext != nil:
+		return errors.New("--store-assigned-user has no effect beside a securityContext in --store-pod: drop one of them")
+	case o.rpcTimeout < time.Second:
+		return fmt.Errorf("--store-rpc-timeout is %s, in which a healthy replica may not finish a write: use 1s or more", o.rpcTimeout)
 	case o.poll <= 0 || o.settle < 0 || o.shutdownDelay < 0:
 		return errors.New("--store-poll must be positive, and --store-settle and --store-shutdown-delay not negative")
 	}
@@ -100,6 +96,14 @@ func (o *Options) validate() error {
 		return errors.New("--s3-endpoint must have the form https://HOST or https://HOST:PORT")
 	}
 	return nil
+}
+
+// customRPCTimeout is zero unless the pod needs to be told one. A pinned helper image may not know the flag.
+func (o *Options) customRPCTimeout(factor int32) time.Duration {
+	if factor < highlyAvailable || o.rpcTimeout == replica.DefaultRPCTimeout {
+		return 0
+	}
+	return o.rpcTimeout
 }
 
 // byteFlag is a positive size written as a Kubernetes quantity.
@@ -115,17 +119,4 @@ func (b *byteFlag) Set(text string) error {
 	}
 	*b = byteFlag(q.Value())
 	return nil
-}
-
-type podFlag struct {
-	into *podOptions
-	text string
-}
-
-func (p *podFlag) Type() string   { return "json" }
-func (p *podFlag) String() string { return p.text }
-
-func (p *podFlag) Set(text string) error {
-	*p.into, p.text = podOptions{}, text
-	return yaml.UnmarshalStrict([]byte(text), p.into)
 }

@@ -81,7 +81,7 @@ func (s *Store) withdrawConsent(ctx context.Context, c v1alpha1.Cluster, w *worl
 
 func (s *Store) nextLook(c v1alpha1.Cluster, w *world) time.Duration {
 	unsettled := func(m v1alpha1.Member) bool { return w.of(m).outdated || w.readyFor(m) < s.options.settle }
-	if w.atRest(c) && !slices.ContainsFunc(c.Members, unsettled) {
+	if w.atRest(c) && s.CaughtUp() && !slices.ContainsFunc(c.Members, unsettled) {
 		return s.options.poll
 	}
 	return min(busyPoll, s.options.poll)
@@ -92,7 +92,7 @@ func (s *Store) report(ctx context.Context, module *v1alpha1.Module, w *world, e
 	next := module.DeepCopy()
 	record := next.Status.Cluster
 	if w.demand.Complete {
-		next.Status.AskedBytes, next.Status.Retained = w.demand.Bytes, w.demand.Retained
+		next.Status.AskedBytes, next.Status.Retained = w.demand.Bytes+w.demand.UnconfirmedBytes, w.demand.Retained
 	}
 	setFigures(&next.Status, w)
 	storage := storageCondition(record, w, actErr)

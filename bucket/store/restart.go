@@ -57,7 +57,7 @@ func (s *Store) reconfigure(ctx context.Context, module *v1alpha1.Module, m v1al
 	if seen.set == nil {
 		return nil
 	}
-	wanted, present := s.template(module.Status.Cluster, m), seen.set.Spec.Template
+	wanted, present := s.template(module.Status.Cluster, m, seen.set), seen.set.Spec.Template
 	if present.Annotations[annotationConfig] == wanted.Annotations[annotationConfig] {
 		if seen.pod == nil || seen.pod.DeletionTimestamp != nil || seen.set.Status.ObservedGeneration < seen.set.Generation {
 			return nil
@@ -88,7 +88,7 @@ func snapshot(ctx context.Context, n *node) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, snapshotTimeout)
 	defer cancel()
-	return n.client.Snapshot(ctx)
+	return n.client.SnapshotAndWait(ctx)
 }
 
 // rotateRoot restarts all pods together after the root secret has changed: nodes with different secrets cannot

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -40,6 +41,8 @@ type Store struct {
 	links    map[string]*link
 	fills    map[string]*fill
 	refusals map[string]refusal
+	// caughtUp has the members that have been seen to know every bucket, each with the time at which it last became ready.
+	caughtUp map[string]time.Time
 
 	mu        sync.Mutex
 	access    access
@@ -59,6 +62,9 @@ type access struct {
 type Demand struct {
 	// Bytes is the sum of the admitted sizes. The volumes grow to hold it.
 	Bytes int64
+	// UnconfirmedBytes is the sum of further sizes, which so far only the buckets' statuses give. It is reported, but no
+	// volume grows for it.
+	UnconfirmedBytes int64
 	// Retained lists the buckets that have no SystemBucket.
 	Retained []v1alpha1.RetainedBucket
 	// Complete is false while the store's own list of buckets has not been read.
@@ -154,7 +160,7 @@ func (s *Store) Gateways() []*garage.Client {
 	return slices.Clone(s.access.gateways)
 }
 
-// CaughtUp reports whether the node behind Admin has had time to learn all that its peers know, so that its
+// CaughtUp reports whether the node behind Admin has learnt all that its peers know, so that its
 // "no such bucket" can be believed.
 func (s *Store) CaughtUp() bool {
 	s.mu.Lock()
@@ -212,6 +218,6 @@ func (s *Store) accessTo(c v1alpha1.Cluster, w *world, present *garage.Client) a
 		chosen = serving[i]
 	}
 	next.admin = w.of(chosen).node.client
-	next.caughtUp = len(c.Members) == 1 || w.readyFor(chosen) >= s.options.settle
+	next.caughtUp = len(c.Members) == 1 || w.of(chosen).caughtUp
 	return next
 }

@@ -2,15 +2,14 @@ package store
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
+	"maps"
 	"strconv"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/platformd/platformd/bucket/replica"
 	"github.com/platformd/platformd/bucket/store/v1alpha1"
@@ -26,6 +25,12 @@ const (
 	tlsSecretName = "system-s3-tls"
 	nonRoot       = 65532
 	helper        = "/tools/platformd"
+
+	garageContainer  = "garage"
+	installContainer = "install"
+
+	// The cluster autoscaler removes no node that has a pod with an emptyDir, unless this annotation names the volume.
+	annotationDisposableVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 )
 
 func newClaim(c v1alpha1.Cluster, m v1alpha1.Member, bytes int64) *corev1.PersistentVolumeClaim {
@@ -39,24 +44,33 @@ func newClaim(c v1alpha1.Cluster, m v1alpha1.Member, bytes int64) *corev1.Persis
 	}
 }
 
-// template is the member's pod. Whatever changes it restarts the store, so it holds nothing that may vary by itself.
-func (s *Store) template(c v1alpha1.Cluster, m v1alpha1.Member) corev1.PodTemplateSpec {
-	factor := strconv.Itoa(int(factorFor(c, m)))
-	spec := s.options.podSpec(m, factor)
-	encoded, _ := json.Marshal(spec) // API types always encode.
+// template is the pod that the member should run. set is the member's StatefulSet, or nil.
+func (s *Store) template(c v1alpha1.Cluster, m v1alpha1.Member, set *appsv1.StatefulSet) corev1.PodTemplateSpec {
+	desired := s.options.podTemplate(m, factorFor(c, m), s.keys.Root().Fingerprint())
+	if set != nil && s.options.matchesUnversioned(set.Spec.Template, desired) {
+		return set.Spec.Template
+	}
+	return desired
+}
+
+func (o *Options) podTemplate(m v1alpha1.Member, factor int32, rootFingerprint string) corev1.PodTemplateSpec {
 	labels := memberLabels(m)
 	labels[labelServing] = strconv.FormatBool(mayServe(m))
+	maps.Copy(labels, o.pod.Labels)
+	annotations := map[string]string{
+		annotationConfig:            o.configHash(m, factor),
+		annotationRoot:              rootFingerprint,
+		annotationFactor:            strconv.Itoa(int(factor)),
+		annotationDisposableVolumes: "tools,scratch",
+	}
+	maps.Copy(annotations, o.pod.Annotations)
 	return corev1.PodTemplateSpec{
-		ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{
-			annotationConfig: fmt.Sprintf("%.8x", sha256.Sum256(encoded)),
-			annotationRoot:   s.keys.Root().Fingerprint(),
-			annotationFactor: factor,
-		}},
-		Spec: spec,
+		ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: annotations},
+		Spec:       o.podSpec(m, factor),
 	}
 }
 
-func (o *Options) podSpec(m v1alpha1.Member, factor string) corev1.PodSpec {
+func (o *Options) podSpec(m v1alpha1.Member, factor int32) corev1.PodSpec {
 	restricted := &corev1.SecurityContext{
 		AllowPrivilegeEscalation: new(false),
 		ReadOnlyRootFilesystem:   new(true),
@@ -70,39 +84,33 @@ func (o *Options) podSpec(m v1alpha1.Member, factor string) corev1.PodSpec {
 		AutomountServiceAccountToken:  new(false),
 		EnableServiceLinks:            new(false),
 		TerminationGracePeriodSeconds: new(int64((o.shutdownDelay + replica.StopTime) / time.Second)),
-		SecurityContext: cmp.Or(o.pod.SecurityContext, &corev1.PodSecurityContext{
-			RunAsNonRoot: new(true), RunAsUser: new(int64(nonRoot)), RunAsGroup: new(int64(nonRoot)), FSGroup: new(int64(nonRoot)),
-			FSGroupChangePolicy: new(corev1.FSGroupChangeOnRootMismatch), // A volume holds millions of files.
-			SeccompProfile:      &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		}),
-		Affinity:          &corev1.Affinity{NodeAffinity: o.pod.NodeAffinity, PodAntiAffinity: o.apartFromOtherSlots(m)},
-		NodeSelector:      o.pod.NodeSelector,
-		Tolerations:       o.pod.Tolerations,
-		PriorityClassName: o.pod.PriorityClassName,
-		ImagePullSecrets:  o.pod.ImagePullSecrets,
+		SecurityContext:               o.podSecurityContext(),
+		Affinity:                      &corev1.Affinity{NodeAffinity: o.pod.NodeAffinity, PodAntiAffinity: o.apartFromOtherSlots(m)},
+		NodeSelector:                  o.pod.NodeSelector,
+		Tolerations:                   o.pod.Tolerations,
+		PriorityClassName:             o.pod.PriorityClassName,
+		ImagePullSecrets:              o.pod.ImagePullSecrets,
 		InitContainers: []corev1.Container{{
-			Name:            "install",
+			Name:            installContainer,
 			Image:           o.helperImage,
 			Args:            []string{"replica", "install", helper},
-			Resources:       o.pod.Resources,
+			Resources:       o.resources(),
 			SecurityContext: restricted,
 			VolumeMounts:    []corev1.VolumeMount{{Name: "tools", MountPath: "/tools"}},
 		}},
 		Containers: []corev1.Container{{
-			Name:    "garage",
+			Name:    garageContainer,
 			Image:   o.image,
 			Command: []string{helper, "replica"},
-			Args: []string{
-				"--address=$(POD_IP)", "--garage=/garage", "--data=/data", "--scratch=/scratch", "--tls=/tls", "--root=/root-secret/" + pki.RootSecretKey,
-				"--replication-factor=" + factor, "--floor=" + strconv.FormatInt(o.floor, 10), "--shutdown-delay=" + o.shutdownDelay.String(),
-			},
-			Env: []corev1.EnvVar{{Name: "POD_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}}},
+			Args:    o.replicaArgs(factor),
+			Env:     []corev1.EnvVar{{Name: "POD_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}}},
 			Ports: []corev1.ContainerPort{
 				{Name: "s3", ContainerPort: GatewayPort}, {Name: "rpc", ContainerPort: rpcPort}, {Name: "http", ContainerPort: replica.HealthPort},
 			},
-			ReadinessProbe:           probe("/readyz", 1, 3),
-			LivenessProbe:            probe("/healthz", 10, 6),
-			Resources:                o.pod.Resources,
+			StartupProbe:             startupProbe(),
+			ReadinessProbe:           readinessProbe(factor),
+			LivenessProbe:            livenessProbe(factor),
+			Resources:                o.resources(),
 			SecurityContext:          restricted,
 			TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 			VolumeMounts: []corev1.VolumeMount{
@@ -123,11 +131,47 @@ func (o *Options) podSpec(m v1alpha1.Member, factor string) corev1.PodSpec {
 	}
 }
 
-func probe(path string, period, failures int32) *corev1.Probe {
-	return &corev1.Probe{
-		ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromString("http")}},
-		PeriodSeconds: period, TimeoutSeconds: 3, FailureThreshold: failures,
+func (o *Options) replicaArgs(factor int32) []string {
+	args := []string{
+		"--address=$(POD_IP)", "--garage=/garage", "--data=/data", "--scratch=/scratch", "--tls=/tls", "--root=/root-secret/" + pki.RootSecretKey,
+		"--replication-factor=" + strconv.Itoa(int(factor)), "--floor=" + strconv.FormatInt(o.floor, 10), "--shutdown-delay=" + o.shutdownDelay.String(),
 	}
+	if timeout := o.customRPCTimeout(factor); timeout > 0 {
+		args = append(args, "--rpc-timeout="+timeout.String())
+	}
+	return args
+}
+
+// resources has requests by default, because a kubelet starves and evicts pods without any before all others. It has no
+// default limit: Garage's memory grows with the uploads in flight.
+func (o *Options) resources() corev1.ResourceRequirements {
+	chosen := o.pod.Resources
+	if len(chosen.Requests) == 0 && len(chosen.Limits) == 0 {
+		chosen.Requests = corev1.ResourceList{
+			corev1.ResourceCPU:    resource.MustParse("100m"),
+			corev1.ResourceMemory: resource.MustParse("256Mi"),
+		}
+	}
+	return chosen
+}
+
+func (o *Options) podSecurityContext() *corev1.PodSecurityContext {
+	if o.pod.SecurityContext != nil {
+		return o.pod.SecurityContext
+	}
+	security := &corev1.PodSecurityContext{
+		RunAsNonRoot:   new(true),
+		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		// A volume holds millions of files, so the kubelet hands them to the pod's group only when that has changed.
+		FSGroupChangePolicy: new(corev1.FSGroupChangeOnRootMismatch),
+	}
+	// Garage's image names no user, so it would run as root unless the pod or the cluster picks one.
+	if !o.assignedUser {
+		security.RunAsUser = new(int64(nonRoot))
+		security.RunAsGroup = new(int64(nonRoot))
+		security.FSGroup = new(int64(nonRoot))
+	}
+	return security
 }
 
 // apartFromOtherSlots lets a replacement share a host with the member that it replaces.

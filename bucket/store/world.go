@@ -37,6 +37,8 @@ type parts struct {
 	fill    progress
 	// outdated is set when the pod, or its StatefulSet, has another configuration than the flags ask for.
 	outdated bool
+	// caughtUp is set when the node knows the buckets and keys that its peers know.
+	caughtUp bool
 }
 
 // node is a Garage process that answered.

@@ -64,8 +64,15 @@ store:
   maxSize: 1Ti
   # Writes are refused when they would leave less than this free.
   floor: 1Gi
-  # Any of resources, nodeSelector, nodeAffinity, tolerations, topologyKey, priorityClassName,
-  # imagePullSecrets and securityContext.
+  # How long one of three replicas waits for another before it turns to the third. Raise it if
+  # writes fail with 503 on slow disks.
+  rpcTimeout: 5s
+  # Leaves the pods' user and group for the cluster to assign. OpenShift needs this; elsewhere pods
+  # would not start with it.
+  assignedUser: false
+  # Any of labels, annotations, resources, nodeSelector, nodeAffinity, tolerations, topologyKey,
+  # priorityClassName, imagePullSecrets and securityContext. Without resources, a pod requests
+  # 100m of CPU and 256Mi of memory.
   pod: {}
 
 monitoring:

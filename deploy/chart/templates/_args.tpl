@@ -22,6 +22,7 @@
   {{- with $.Values.imagePullSecrets }}{{ $pod = merge $pod (dict "imagePullSecrets" .) }}{{ end -}}
   {{- $flags = merge $flags (dict
     "s3-endpoint" .endpoint
+    "store-assigned-user" .assignedUser
     "store-class" .class
     "store-floor" .floor
     "store-helper-image" (.helperImage | default (include "platformd.image" $))
@@ -30,6 +31,7 @@
     "store-pod" (ternary "" (toJson $pod) (empty $pod))
     "store-replicas" (int .replicas)
     "store-reserve" .reserve
+    "store-rpc-timeout" .rpcTimeout
     "store-spread" .spread
     "store-step" .step
   ) -}}

@@ -1,0 +1,119 @@
+package store_test
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/platformd/platformd/bucket/store"
+	"github.com/platformd/platformd/bucket/store/v1alpha1"
+	"github.com/platformd/platformd/deploy/sandbox"
+	"github.com/platformd/platformd/deploy/sandbox/sandboxtest"
+	"github.com/platformd/platformd/shared/daemon"
+)
+
+const restartCount = "{.status.containerStatuses[0].restartCount}"
+
+// A frozen process keeps its connections open and answers nothing. How soon requests pass again depends on the
+// machine, so the test logs that time and requires only that they do.
+func TestAFrozenMemberIsRestartedWhileTheOthersServe(t *testing.T) {
+	s := newSite(t, "--store-replicas=3")
+	content := sandboxtest.Noise("before", 1_100_000)
+	s.bucket.MustWrite("before", content)
+
+	garageAlone := func(_, garage int) int { return garage }
+	for _, test := range []struct {
+		number int
+		frozen string
+		// target is the argument for kill(2), where a negative id stands for a process group.
+		target func(replica, garage int) int
+		// cause is what the Module gives as the reason for the restart.
+		cause string
+	}{
+		// A node reads from itself and its nearest peer, so only some of these freeze one that the others depend on.
+		{0, "Garage", garageAlone, "Garage is frozen"},
+		{1, "Garage", garageAlone, "Garage is frozen"},
+		{2, "Garage", garageAlone, "Garage is frozen"},
+		{1, "the gateway", func(replica, _ int) int { return replica }, "failed liveness probe"},
+		{2, "the whole pod", func(replica, _ int) int { return -replica }, "failed liveness probe"},
+	} {
+		number := test.number
+		pod := member(number) + "-0"
+		restarts := s.system.Get(pods, pod, restartCount)
+		replica, runs := s.Node.Process(daemon.DefaultNamespace, pod)
+		require.True(t, runs)
+		garage, runs := s.Node.GaragePID(daemon.DefaultNamespace, pod)
+		require.True(t, runs)
+		others := []*sandboxtest.Bucket{s.through((number + 1) % 3), s.through((number + 2) % 3)}
+		// A member that has just restarted holds writes back until it has heard from its peers, which is not at issue here.
+		for _, other := range others {
+			sandboxtest.Eventually(t, func() error { return other.Write(t.Context(), "warm", nil) })
+		}
+
+		require.NoError(t, syscall.Kill(test.target(replica.PID(), garage), syscall.SIGSTOP))
+		frozen := time.Now()
+		ctx, cancel := context.WithTimeout(t.Context(), sandboxtest.Patience)
+		var waits errgroup.Group
+		await := func(what string, check func(context.Context) error) {
+			waits.Go(func() error {
+				if err := sandbox.Poll(ctx, check); err != nil {
+					return fmt.Errorf("with %s frozen, %s: %w", test.frozen, what, err)
+				}
+				t.Logf("with %s frozen, %s after %.1f s", test.frozen, what, time.Since(frozen).Seconds())
+				return nil
+			})
+		}
+		for _, other := range others {
+			await("a PUT passes", func(ctx context.Context) error { return other.Write(ctx, rand.Text(), content) })
+			await("a GET passes", func(ctx context.Context) error {
+				read, err := other.Read(ctx, "before")
+				if err == nil && !bytes.Equal(read, content) {
+					return errors.New("the object has other content")
+				}
+				return err
+			})
+		}
+		await("the pod leaves the Service", func(ctx context.Context) error {
+			if s.Shows(ctx, pods, daemon.DefaultNamespace, pod, "{.status.containerStatuses[0].ready} "+restartCount, "true "+restarts) == nil {
+				return errors.New("it is still ready")
+			}
+			return nil
+		})
+		await("the Module reports the restart", func(ctx context.Context) error {
+			return s.Shows(ctx, v1alpha1.Modules, "", v1alpha1.StoreName, sandbox.Condition(v1alpha1.ConditionReplicationReady),
+				"True.*"+member(number)+" was last restarted [^.]*"+test.cause)
+		})
+		err := waits.Wait()
+		cancel()
+		require.NoError(t, err)
+		s.awaitSettled()
+	}
+	s.In(t, metav1.NamespaceDefault).AwaitEvent("Warning ReplicaMissing")
+	s.writer.Verify()
+}
+
+// through returns a client of one member's gateway, past the Service.
+func (s *site) through(number int) *sandboxtest.Bucket {
+	transport := s.bucket.HTTP().Transport.(*http.Transport).Clone()
+	transport.TLSClientConfig.ServerName = store.ServerName(daemon.DefaultNamespace)
+	s.t.Cleanup(transport.CloseIdleConnections)
+	address := net.JoinHostPort(s.system.Get(pods, member(number)+"-0", "{.status.podIP}"), strconv.Itoa(store.GatewayPort))
+	return s.bucket.With(func(o *s3.Options) {
+		o.BaseEndpoint = new("https://" + address)
+		o.HTTPClient = &http.Client{Transport: transport}
+		o.RetryMaxAttempts = 1
+	})
+}
