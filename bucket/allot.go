@@ -26,8 +26,10 @@ const (
 type allotment struct {
 	grants map[loop.Key]grant
 	// total is the sum of all quotas, those of retained buckets included.
-	total    int64
-	retained []entry
+	total int64
+	// unconfirmed is the part of total that belongs to buckets whose quota has not been read from Garage yet.
+	unconfirmed int64
+	retained    []entry
 }
 
 // grant is what one SystemBucket gets.
@@ -44,6 +46,8 @@ type grant struct {
 type allotInput struct {
 	buckets []*v1alpha1.SystemBucket
 	stored  []entry
+	// listed is false while stored may lack buckets that Garage has.
+	listed  bool
 	allowed func(namespace string) bool
 	fits    func(total int64) error
 }
@@ -64,23 +68,25 @@ func allot(in allotInput) allotment {
 	a := allotment{grants: map[loop.Key]grant{}}
 	owners := map[loop.Key]bool{}
 	for _, b := range buckets {
-		key, g := cache.MetaObjectToName(b), grant{quota: b.Status.QuotaBytes}
+		key := cache.MetaObjectToName(b)
 		owner := ownerAlias(key)
-		switch own, found := unclaimed[owner]; {
+		own, found := unclaimed[owner]
+		g := grant{quota: heldQuota(b, own, found || !in.listed)}
+		switch {
 		case found && !own.names().fit(b.BucketName()) && !own.names().deleting():
 			g = grant{reason: v1alpha1.ReasonNameMismatch, message: fmt.Sprintf("An earlier SystemBucket of this name left its data in bucket %s. "+
 				"Make this one again with that bucketName, or delete the data with `platformd bucket purge %[1]s`.", own.names().public())}
 		case found:
 			delete(unclaimed, owner)
-			// Garage's figure counts only at adoption. Later, one that differs from the status was changed by hand.
-			if own.ID.String() != b.Status.BucketID && !own.names().deleting() {
-				g.quota = max(g.quota, own.quota())
-			}
 			if own.names().public() == b.BucketName() {
 				owners[key], holders[b.BucketName()] = true, holder(key)
 			}
 		}
-		a.grants[key], a.total = g, saturatingAdd(a.total, g.quota)
+		a.grants[key] = g
+		a.total = saturatingAdd(a.total, g.quota)
+		if !own.read() {
+			a.unconfirmed = saturatingAdd(a.unconfirmed, g.quota)
+		}
 	}
 	for _, e := range unclaimed {
 		a.retained, a.total = append(a.retained, e), saturatingAdd(a.total, e.quota())
@@ -97,7 +103,8 @@ func allot(in allotInput) allotment {
 		}
 		switch nameErr, taken := checkName(b), holders[b.BucketName()]; {
 		case !in.allowed(b.Namespace):
-			g.reason, g.message = v1alpha1.ReasonNamespaceNotAllowed, fmt.Sprintf("No keys are issued, and nothing is deleted, while the namespace lacks its label. "+
+			g.reason, g.message = v1alpha1.ReasonNamespaceNotAllowed, fmt.Sprintf("No keys are issued while the namespace lacks its label. "+
+				"The data is kept unless this SystemBucket is deleted. "+
 				"Run `kubectl label namespace %s %s`.", b.Namespace, v1alpha1.NamespaceSelector)
 		case nameErr != nil:
 			g.reason, g.message = v1alpha1.ReasonInvalidName, fmt.Sprintf("The bucket name %q %v. Make the SystemBucket again with another spec.bucketName.", b.BucketName(), nameErr)
@@ -111,6 +118,26 @@ func allot(in allotInput) allotment {
 		a.grants[key] = g
 	}
 	return a
+}
+
+// heldQuota is what a SystemBucket has been granted already. own is its bucket in Garage, if that exists.
+//
+// Neither source can raise it alone: Garage's quota may have been changed by hand, and the status by whoever may write
+// it. Until the bucket has been read there is only the status, on which nothing may be done that cannot be undone.
+func heldQuota(b *v1alpha1.SystemBucket, own entry, exists bool) int64 {
+	reported := max(b.Status.QuotaBytes, 0)
+	switch {
+	case !exists:
+		return 0
+	case !own.read():
+		return reported
+	case own.ID.String() == b.Status.BucketID:
+		return min(reported, own.quota())
+	case own.names().deleting():
+		return 0
+	}
+	// The bucket is being adopted, as after a restore from a backup.
+	return own.quota()
 }
 
 func holder(key loop.Key) string {

@@ -142,29 +142,30 @@ func (c *controller) allotOver(stored []entry) allotment {
 }
 
 func (c *controller) allotAmong(buckets []*v1alpha1.SystemBucket, stored []entry) allotment {
-	return allot(allotInput{buckets: buckets, stored: stored, fits: c.store.Fits, allowed: func(namespace string) bool {
-		_, labelled := c.namespaces.Get("", namespace)
-		return labelled
-	}})
+	// An empty list says that Garage has no buckets only if Garage has been asked.
+	listed := len(stored) > 0 || c.inventory.isListedAndEmpty()
+	return allot(allotInput{buckets: buckets, stored: stored, listed: listed, fits: c.store.Fits, allowed: c.isLabelled})
 }
 
-// demand tells the store what to grow for. Until it is known which names are taken and what retained buckets hold, that
-// is only what has been granted before.
+func (c *controller) isLabelled(namespace string) bool {
+	_, labelled := c.namespaces.Get("", namespace)
+	return labelled
+}
+
+// demand tells the store what to grow for. That is nothing until it is known which names are taken and what retained
+// buckets hold.
 func (c *controller) demand(blank bool) store.Demand {
 	if blank {
 		c.inventory.reset()
-		return store.Demand{Bytes: c.allotOver(nil).total, Complete: true}
+		a := allot(allotInput{buckets: c.buckets.List(), listed: true, fits: c.store.Fits, allowed: c.isLabelled})
+		return store.Demand{Bytes: a.total, Complete: true}
 	}
 	stored, listed := c.inventory.all()
 	a := c.allotOver(stored)
 	if !listed || slices.ContainsFunc(a.retained, func(e entry) bool { return !e.read() }) {
-		var granted int64
-		for _, b := range c.buckets.List() {
-			granted = saturatingAdd(granted, b.Status.QuotaBytes)
-		}
-		return store.Demand{Bytes: granted}
+		return store.Demand{}
 	}
-	demand := store.Demand{Bytes: a.total, Complete: true}
+	demand := store.Demand{Bytes: a.total - a.unconfirmed, UnconfirmedBytes: a.unconfirmed, Complete: true}
 	for _, e := range a.retained[:min(len(a.retained), maxRetained)] {
 		demand.Retained = append(demand.Retained, storev1.RetainedBucket{
 			BucketName: cmp.Or(e.names().public(), e.names().owner()), BucketID: e.ID.String(),
@@ -181,7 +182,7 @@ func (c *controller) report(ctx context.Context, before, after *v1alpha1.SystemB
 	}
 	if before.Status.QuotaBytes != after.Status.QuotaBytes {
 		c.store.Wake()
-		if before.Status.QuotaBytes != 0 {
+		if before.Status.QuotaBytes != 0 && after.Status.QuotaBytes > before.Status.QuotaBytes {
 			c.rt.Events.Eventf(after, corev1.EventTypeNormal, "QuotaRaised", "The quota is now %s.", growth.Format(after.Status.QuotaBytes))
 		}
 	}

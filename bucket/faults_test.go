@@ -25,6 +25,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/platformd/platformd/bucket/garage"
+	storev1 "github.com/platformd/platformd/bucket/store/v1alpha1"
 	"github.com/platformd/platformd/deploy/sandbox"
 	"github.com/platformd/platformd/deploy/sandbox/sandboxtest"
 	"github.com/platformd/platformd/shared/accesskey"
@@ -50,6 +51,9 @@ func TestUnderFaults(t *testing.T) {
 		{"changes by hand are undone, old uploads removed, and a vanished bucket made again", changesByHand},
 		{"200 racing requests on two replicas mint 50 keys, and a restart forgets none", keyLimit},
 		{"a reply of 500 from Garage makes no second bucket", lyingGarage},
+		{"a quota that is written into the status grows nothing", forgedQuotas},
+		{"a slow admin call holds up no health probe", slowAdminCall},
+		{"a bucket that cannot be read does not keep the others from being read", unreadableBucket},
 		{"a large deletion resumes after kill -9", largeDeletion},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, cluster.Space(t), start) })
@@ -151,6 +155,62 @@ func lyingGarage(t *testing.T, s *sandboxtest.Space, start starter) {
 		}
 		return err
 	})
+}
+
+func slowAdminCall(t *testing.T, s *sandboxtest.Space, start starter) {
+	first := start(t)
+	s.Bucket("logs", "64Mi")
+	first.Stop()
+	var slowCalls, overtaking atomic.Int32
+	interposeGarage(t, s, func(request *http.Request) (forward, fail bool) {
+		switch path.Base(request.URL.Path) {
+		case "ListBuckets":
+			slowCalls.Add(1)
+			defer slowCalls.Add(-1)
+			<-request.Context().Done()
+		case "GetClusterLayoutHistory": // The last question of a probe.
+			if slowCalls.Load() > 0 {
+				overtaking.Add(1)
+			}
+		}
+		return true, false
+	})
+	start(t)
+	sandboxtest.Eventually(t, func() error {
+		require.Equal(t, "Serving", s.In(t, "").Get(storev1.Modules, storev1.StoreName, `{.status.conditions[?(@.type=="StorageReady")].reason}`))
+		if overtaking.Load() < 3 {
+			return errors.New("the probes wait for the slow call")
+		}
+		return nil
+	})
+}
+
+func unreadableBucket(t *testing.T, s *sandboxtest.Space, start starter) {
+	first := start(t)
+	s.Bucket("unreadable", "64Mi")
+	b := s.Bucket("logs", "64Mi")
+	first.Stop()
+	unreadable := idOf(t, s, "unreadable").String()
+	var failures atomic.Int32
+	interposeGarage(t, s, func(request *http.Request) (forward, fail bool) {
+		if request.URL.Query().Get("id") != unreadable {
+			return true, false
+		}
+		failures.Add(1)
+		return false, true
+	})
+	start(t)
+	sandboxtest.Eventually(t, func() error {
+		if failures.Load() == 0 {
+			return errors.New("the daemon has not tried to read the bucket")
+		}
+		return nil
+	})
+	// A bucket that has never been read is read whatever the order, so it takes a second object to tell.
+	for count := 1; count <= 2; count++ {
+		b.MustWrite(strconv.Itoa(count), hello)
+		s.Await(buckets, "logs", "{.status.objects}", strconv.Itoa(count))
+	}
 }
 
 // interposeGarage puts a proxy in place of Garage's admin socket.

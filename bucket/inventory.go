@@ -97,6 +97,12 @@ func (i *inventory) all() ([]entry, bool) {
 	return slices.AppendSeq(make([]entry, 0, len(i.entries)), maps.Values(i.entries)), i.listed
 }
 
+func (i *inventory) isListedAndEmpty() bool {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return i.listed && len(i.entries) == 0
+}
+
 func (i *inventory) byAlias(alias string) (entry, bool) {
 	i.mu.Lock()
 	defer i.mu.Unlock()

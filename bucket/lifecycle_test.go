@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	authorizationv1 "k8s.io/api/authorization/v1"
 
+	"github.com/platformd/platformd/bucket/garage"
 	storev1 "github.com/platformd/platformd/bucket/store/v1alpha1"
 	"github.com/platformd/platformd/bucket/v1alpha1"
 	"github.com/platformd/platformd/deploy/sandbox"
@@ -123,6 +124,17 @@ func TestANamespaceThatLosesItsLabelGetsNoKeysAndLosesNothing(t *testing.T) {
 	s.In(t, "").Patch(namespaces, s.Name, "metadata: {labels: {heritage: deckhouse}}")
 	s.AwaitCondition(buckets, "logs", "Ready", "True")
 	s.Open("logs", "logs").Requires("object", hello)
+}
+
+func TestDeletingABucketDeletesItsDataEvenWithoutTheLabelAsItsStatusWarns(t *testing.T) {
+	s := newSpace(t)
+	s.Bucket("logs", "64Mi").MustWrite("object", hello)
+	id := idOf(t, s, "logs")
+	s.In(t, "").Patch(namespaces, s.Name, "metadata: {labels: {heritage: null}}")
+	s.AwaitCondition(buckets, "logs", "BucketReady", "False/NamespaceNotAllowed: .*data is kept unless this SystemBucket is deleted")
+	s.Delete(buckets, "logs")
+	s.AwaitGone(buckets, "logs")
+	require.True(t, garage.IsNotFound(second(s.Garage(t).Bucket(t.Context(), id))))
 }
 
 func TestARetainedBucketIsFoundAgainAndCanBePurged(t *testing.T) {

@@ -45,14 +45,16 @@ func (c *controller) provision(ctx context.Context, admin *garage.Client, b *v1a
 	if err := c.readUnread(ctx, admin, func(e entry) bool { return e.ID == own.ID && !trusted }); err != nil {
 		return b, finding{}, err
 	}
+	own, exists = c.inventory.byAlias(ownerAlias(key))
+	held := heldQuota(b, own, exists)
 	var a allotment
-	if trusted && own.names().public() == b.BucketName() && sizeOf(b) <= b.Status.QuotaBytes {
+	if trusted && own.names().public() == b.BucketName() && sizeOf(b) <= held {
 		// It has its name and its room, so no other bucket matters. Or a start would take quadratic time.
 		a = c.allotAmong([]*v1alpha1.SystemBucket{b}, []entry{own})
 	} else {
 		a = c.allot()
 	}
-	if a.grants[key].quota > b.Status.QuotaBytes && slices.ContainsFunc(a.retained, func(e entry) bool { return !e.read() }) {
+	if a.grants[key].quota > held && slices.ContainsFunc(a.retained, func(e entry) bool { return !e.read() }) {
 		isRetained := func(e entry) bool { return slices.ContainsFunc(a.retained, func(r entry) bool { return r.ID == e.ID }) }
 		if err := c.readUnread(ctx, admin, isRetained); err != nil {
 			return b, finding{}, err

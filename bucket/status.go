@@ -22,6 +22,10 @@ func describe(b *v1alpha1.SystemBucket, found finding, connection metav1.Conditi
 			s.QuotaBytes, s.QuotaObjects = e.quota(), ptr.Deref(e.Quotas.MaxObjects, 0)
 		}
 	}
+	// A bucket that has been refused from the start has no quota, whatever someone else has written here.
+	if s.BucketID == "" {
+		s.QuotaBytes, s.QuotaObjects = 0, 0
+	}
 	switch {
 	case connection.Status == metav1.ConditionTrue:
 		s.ConnectionRef = &v1alpha1.ConnectionRef{Name: b.ConnectionName()}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/tools/cache"
@@ -21,19 +22,18 @@ const (
 	idlePause = 10 * time.Second
 )
 
-// usageFollower decides which bucket to read next.
+// usageFollower reads the buckets that its schedule picks.
 type usageFollower struct {
 	*controller
-	cursors map[*garage.Client]string
-	// due is when each bucket that was written to should be read.
-	due map[accesskey.BucketID]time.Time
+	cursors  map[*garage.Client]string
+	schedule usageSchedule
 	// swept is when the abandoned uploads of each bucket were last removed.
 	swept map[accesskey.BucketID]time.Time
 }
 
 // followUsage keeps the inventory fresh, and yields to every change.
 func (c *controller) followUsage(ctx context.Context) error {
-	f := usageFollower{controller: c, due: map[accesskey.BucketID]time.Time{}, swept: map[accesskey.BucketID]time.Time{}}
+	f := usageFollower{controller: c, schedule: newUsageSchedule(c.timing.usage), swept: map[accesskey.BucketID]time.Time{}}
 	var asked, idleRead time.Time
 	for pause := busyPause; ; {
 		select {
@@ -50,10 +50,11 @@ func (c *controller) followUsage(ctx context.Context) error {
 			continue
 		}
 		stored, _ := c.inventory.all()
-		next, urgent := f.pick(stored, now)
+		next, urgent := f.schedule.next(stored, now)
 		if !urgent {
+			f.forgetDeleted(stored)
 			pause = min(time.Second, c.timing.usage)
-			if len(stored) == 0 || now.Sub(next.readAt) < c.timing.recheck || now.Sub(idleRead) < min(idlePause, c.timing.recheck) {
+			if len(stored) == 0 || now.Sub(f.schedule.lastTried(next)) < c.timing.recheck || now.Sub(idleRead) < min(idlePause, c.timing.recheck) {
 				continue
 			}
 			idleRead = now
@@ -65,44 +66,37 @@ func (c *controller) followUsage(ctx context.Context) error {
 	}
 }
 
-// askGateways learns which buckets were written to.
+// askGateways learns which buckets were written to. It asks all at once, so that a silent one costs no other its turn.
 func (f *usageFollower) askGateways(ctx context.Context) {
-	// Garage's counters trail a write by a moment.
-	const counterLag = time.Second
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	cursors := map[*garage.Client]string{}
-	for _, gateway := range f.store.Gateways() {
-		written, err := gateway.Written(ctx, f.cursors[gateway])
-		if cursors[gateway] = written.Cursor; err != nil {
-			cursors[gateway] = f.cursors[gateway]
-		}
-		for _, id := range written.Buckets {
-			if _, waits := f.due[id]; !waits {
-				f.due[id] = time.Now().Add(counterLag)
+	gateways := f.store.Gateways()
+	replies := make([]garage.Written, len(gateways))
+	var asking sync.WaitGroup
+	for i, gateway := range gateways {
+		asking.Go(func() {
+			var err error
+			if replies[i], err = gateway.Written(ctx, f.cursors[gateway]); err != nil {
+				replies[i] = garage.Written{Cursor: f.cursors[gateway]}
 			}
+		})
+	}
+	asking.Wait()
+	f.cursors = map[*garage.Client]string{}
+	for i, reply := range replies {
+		f.cursors[gateways[i]] = reply.Cursor
+		for _, id := range reply.Buckets {
+			f.schedule.noteWrite(id, time.Now())
 		}
 	}
-	f.cursors = cursors
 }
 
-// pick returns the bucket whose reading is oldest, of those that are due or unread if there are any.
-func (f *usageFollower) pick(stored []entry, now time.Time) (next entry, urgent bool) {
-	for i, e := range stored {
-		at, written := f.due[e.ID]
-		pressing := !e.read() || written && !now.Before(at)
-		if i == 0 || pressing && !urgent || pressing == urgent && e.readAt.Before(next.readAt) {
-			next, urgent = e, pressing
-		}
-	}
-	gone := func(id accesskey.BucketID, _ time.Time) bool {
+func (f *usageFollower) forgetDeleted(stored []entry) {
+	deleted := func(id accesskey.BucketID) bool {
 		return !slices.ContainsFunc(stored, func(e entry) bool { return e.ID == id })
 	}
-	if !urgent {
-		maps.DeleteFunc(f.due, gone)
-		maps.DeleteFunc(f.swept, gone)
-	}
-	return next, urgent
+	maps.DeleteFunc(f.schedule.buckets, func(id accesskey.BucketID, _ pendingRead) bool { return deleted(id) })
+	maps.DeleteFunc(f.swept, func(id accesskey.BucketID, _ time.Time) bool { return deleted(id) })
 }
 
 func (f *usageFollower) read(ctx context.Context, admin *garage.Client, id accesskey.BucketID) error {
@@ -117,15 +111,12 @@ func (f *usageFollower) read(ctx context.Context, admin *garage.Client, id acces
 	case garage.IsNotFound(err):
 		f.inventory.forget(id)
 	case err != nil:
+		f.schedule.noteFailure(id, time.Now())
 		return err
 	}
-	delete(f.due, id)
+	f.schedule.noteReading(id, e.Bytes != before.Bytes || e.Objects != before.Objects, time.Now())
 	if !reflect.DeepEqual(before.Bucket, e.Bucket) {
 		f.wakeOwner(before)
-	}
-	if e.Bytes != before.Bytes || e.Objects != before.Objects {
-		// Writes that were still being counted get a second look.
-		f.due[id] = time.Now().Add(f.timing.usage)
 	}
 	if expiry := f.timing.uploadExpiry; e.UnfinishedUploads > 0 && time.Since(f.swept[id]) > expiry/24 {
 		f.swept[id] = time.Now()

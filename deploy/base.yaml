@@ -1700,8 +1700,8 @@ spec:
       message: a SystemBucket needs a namespace labelled heritage=deckhouse
       reason: Forbidden
 ---
-# Keys are minted for status.bucketID, so whoever sets it can reach any bucket. It is reserved for those who can read the
-# root secret, and so could do that anyway.
+# Keys are minted for status.bucketID, so whoever sets it can reach any bucket. status.quotaBytes and status.refusedSize
+# say how far a quota may go back. They are reserved for those who can read the root secret, and so could do all that anyway.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -1730,6 +1730,42 @@ spec:
         authorizer.group('').resource('secrets').namespace('platformd-system').name('system-s3-root').check('get').allowed()
       message: status.bucketID is set by platformd
       reason: Forbidden
+    - expression: >-
+        object.?status.?quotaBytes.orValue(0) == oldObject.?status.?quotaBytes.orValue(0) &&
+        object.?status.?refusedSize.orValue('') == oldObject.?status.?refusedSize.orValue('') ||
+        authorizer.group('').resource('secrets').namespace('platformd-system').name('system-s3-root').check('get').allowed()
+      message: status.quotaBytes and status.refusedSize are set by platformd; to change the quota, raise spec.size
+      reason: Forbidden
+---
+# The Module's status is the store's record. It decides which claims are made and released, how many replicas there are,
+# and which bucket `platformd bucket purge` deletes.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: platformd-bucket-module
+  labels:
+    app.kubernetes.io/name: platformd
+  annotations:
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: [platformd.dev]
+        apiVersions: ["*"]
+        resources: [modules/status]
+        operations: [UPDATE]
+        scope: "*"
+  validations:
+    - expression: >-
+        authorizer.group('').resource('secrets').namespace('platformd-system').name('system-s3-root').check('get').allowed()
+      message: the status of a Module is set by platformd; to change the store, use its chart values or `platformd bucket store`
+      reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -1757,6 +1793,20 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   policyName: platformd-bucket-id
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: platformd-bucket-module
+  labels:
+    app.kubernetes.io/name: platformd
+  annotations:
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+spec:
+  policyName: platformd-bucket-module
   validationActions: [Deny]
 
 ---
