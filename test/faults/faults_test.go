@@ -2,6 +2,7 @@
 package faults
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -21,7 +22,6 @@ import (
 	storev1 "github.com/platformd/platformd/bucket/store/v1alpha1"
 	bucketv1 "github.com/platformd/platformd/bucket/v1alpha1"
 	"github.com/platformd/platformd/deploy/sandbox"
-	"github.com/platformd/platformd/deploy/sandbox/process"
 	"github.com/platformd/platformd/deploy/sandbox/sandboxtest"
 	"github.com/platformd/platformd/shared/daemon"
 	"github.com/platformd/platformd/shared/status"
@@ -55,7 +55,9 @@ var faults = []fault{
 	{"drop replies", false, func(a *arena) { a.disturb(true, a.dropping(true)) }},
 	{"drop requests", false, func(a *arena) { a.disturb(true, a.dropping(false)) }},
 	{"delay replies", false, func(a *arena) { a.disturb(true, a.delaying()) }},
-	{"kill Garage", false, (*arena).killGarage},
+	{"kill Garage", false, func(a *arena) { a.replaceGarage(syscall.SIGKILL) }},
+	{"freeze Garage", false, func(a *arena) { a.replaceGarage(syscall.SIGSTOP) }},
+	{"kill the store's container", false, (*arena).killStoreContainer},
 	{"kill the leader", true, func(a *arena) { a.depose((*sandbox.Daemon).Kill) }},
 	{"freeze the leader", true, (*arena).freezeLeader},
 	{"drop replies, the Lease's too", true, func(a *arena) { a.disturb(false, a.dropping(true)) }},
@@ -87,15 +89,22 @@ func TestUnderLoadAndFaults(t *testing.T) {
 	// Creep shows only in a process that lives through the faults.
 	load.awaitProgress()
 	leader := a.leader()
-	goroutines, heap := a.metric(leader, "go_goroutines"), a.metric(leader, "go_memstats_next_gc_bytes")
+	var before footprint
+	sandboxtest.Eventually(t, func() (err error) {
+		before, err = footprintOf(t.Context(), leader)
+		return err
+	})
 	run(false)
 	require.False(t, leader.Exited())
 	sandboxtest.Eventually(t, func() error {
-		now, heapNow := a.metric(leader, "go_goroutines"), a.metric(leader, "go_memstats_next_gc_bytes")
-		if now > goroutines+20 || heapNow > 1.5*heap+8e6 {
-			return fmt.Errorf("goroutines went from %v to %v, and the heap's goal from %v to %v", goroutines, now, heap, heapNow)
+		after, err := footprintOf(t.Context(), leader)
+		if err != nil {
+			return err
 		}
-		t.Logf("goroutines: %v, then %v; the heap's goal: %.0f MB, then %.0f MB", goroutines, now, heap/1e6, heapNow/1e6)
+		if after.goroutines > before.goroutines+20 || after.heapGoal > 1.5*before.heapGoal+8e6 {
+			return fmt.Errorf("the leader went from %s to %s", before, after)
+		}
+		t.Logf("the leader went from %s to %s", before, after)
 		return nil
 	})
 
@@ -119,9 +128,26 @@ func (a *arena) revive(args ...string) {
 	}
 }
 
-func (a *arena) metric(d *sandbox.Daemon, series string) float64 {
-	value, _ := sandboxtest.Metric(a.t.Context(), d, series)
-	return value
+// footprint is what a leak would raise.
+type footprint struct{ goroutines, heapGoal float64 }
+
+func (f footprint) String() string {
+	return fmt.Sprintf("%.0f goroutines and a heap goal of %.0f MB", f.goroutines, f.heapGoal/1e6)
+}
+
+// footprintOf fails if the daemon cannot be scraped: a figure of zero would pass for the absence of a leak.
+func footprintOf(ctx context.Context, d *sandbox.Daemon) (footprint, error) {
+	goroutines, hasGoroutines := sandboxtest.Metric(ctx, d, "go_goroutines")
+	heapGoal, hasHeapGoal := sandboxtest.Metric(ctx, d, "go_memstats_next_gc_bytes")
+	if !hasGoroutines || !hasHeapGoal {
+		return footprint{}, errors.New("the daemon's metrics could not be read")
+	}
+	return footprint{goroutines, heapGoal}, nil
+}
+
+func (a *arena) leads(d *sandbox.Daemon) bool {
+	value, found := sandboxtest.Metric(a.t.Context(), d, "platformd_leader")
+	return found && value == 1
 }
 
 // leader waits until both replicas are ready and one leads.
@@ -133,7 +159,7 @@ func (a *arena) leader() (leader *sandbox.Daemon) {
 			d := a.replicas[i].Load()
 			if _, err := d.Get(a.t.Context(), "/readyz"); err != nil {
 				return err
-			} else if a.metric(d, "platformd_leader") == 1 {
+			} else if a.leads(d) {
 				leader = d
 			}
 		}
@@ -158,7 +184,7 @@ func (a *arena) depose(strike func(*sandbox.Daemon)) {
 	sandboxtest.Eventually(a.t, func() error {
 		_, err := a.probe.Exchange(a.probe.Token(), 1, func(o *awssts.Options) { o.BaseEndpoint = &follower.STSEndpoint })
 		require.NoError(a.t, err, "STS during a handover")
-		if a.metric(follower, "platformd_leader") != 1 {
+		if !a.leads(follower) {
 			return errors.New("the follower does not lead yet")
 		}
 		return nil
@@ -179,16 +205,34 @@ func (a *arena) restartAPIServer() {
 	a.leader()
 }
 
-func (a *arena) killGarage() {
-	var replica *process.Process
+const storePod = storev1.StoreName + "-0-0"
+
+// awaitGarage returns the id of the store's Garage process, once there is one with another id than not.
+func (a *arena) awaitGarage(not int) (pid int) {
 	sandboxtest.Eventually(a.t, func() error {
 		var runs bool
-		if replica, runs = a.Node.Process(daemon.DefaultNamespace, storev1.StoreName+"-0-0"); !runs {
-			return errors.New("the store's pod does not run")
+		if pid, runs = a.Node.GaragePID(daemon.DefaultNamespace, storePod); !runs || pid == not {
+			return errors.New("no new Garage runs")
 		}
 		return nil
 	})
+	return pid
+}
+
+// replaceGarage signals Garage alone, and waits until its supervisor has seen to it that another runs.
+func (a *arena) replaceGarage(signal syscall.Signal) {
+	pid := a.awaitGarage(0)
+	require.NoError(a.t, syscall.Kill(pid, signal))
+	a.awaitGarage(pid)
+}
+
+// killStoreContainer ends the gateway, Garage and its supervisor at once.
+func (a *arena) killStoreContainer() {
+	pid := a.awaitGarage(0)
+	replica, runs := a.Node.Process(daemon.DefaultNamespace, storePod)
+	require.True(a.t, runs)
 	replica.Kill()
+	a.awaitGarage(pid)
 }
 
 // disturb applies a fault to the next few dozen of the daemons' requests.

@@ -2,7 +2,9 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	awssts "github.com/aws/aws-sdk-go-v2/service/sts"
 	ststypes "github.com/aws/aws-sdk-go-v2/service/sts/types"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -35,6 +38,8 @@ type load struct {
 	writer   *sandboxtest.Writer
 	// steady has the UIDs of objects that nothing may replace.
 	steady map[string]string
+	// expiredKeys counts the keys that were issued, and refused after their expiry.
+	expiredKeys atomic.Int64
 }
 
 const runFormat = `{apiVersion: platformd.dev/v1alpha1, kind: Run, metadata: {name: %[1]s}, spec: {serviceAccountName: runner, resources: [
@@ -154,8 +159,15 @@ func (l *load) keyRounds(b *sandboxtest.Bucket) func(int64) error {
 		for _, key := range issued {
 			if key.Expiration.After(now) {
 				live = append(live, key)
-			} else if _, err := b.WithKey(*key.AccessKeyId, *key.SecretAccessKey).ListObjectsV2(l.ctx, &s3.ListObjectsV2Input{Bucket: b.Bucket}); err == nil {
+				continue
+			}
+			_, err := b.WithKey(*key.AccessKeyId, *key.SecretAccessKey).ListObjectsV2(l.ctx, &s3.ListObjectsV2Input{Bucket: b.Bucket})
+			if err == nil {
 				return fmt.Errorf("a key was accepted %s after its expiry", now.Sub(*key.Expiration))
+			}
+			// Any other error may come from a fault, and proves nothing.
+			if reply, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && reply.HTTPStatusCode() == http.StatusForbidden {
+				l.expiredKeys.Add(1)
 			}
 		}
 		if issued = live; len(live) > 50 {
@@ -182,6 +194,12 @@ func (l *load) awaitProgress() {
 // finish lets each worker end its round, and checks that exactly the lasting objects are left.
 func (l *load) finish() {
 	l.leader()
+	sandboxtest.Eventually(l.t, func() error {
+		if l.expiredKeys.Load() == 0 {
+			return errors.New("no key was issued and then refused, so the rounds of keys have checked nothing")
+		}
+		return nil
+	})
 	l.stopping.Store(true)
 	l.workers.Wait()
 	l.writer.Verify()

@@ -2,5 +2,5 @@
 
 package faults
 
-// With eight kinds, that is 200 faults.
+// With ten kinds, that is 250 faults.
 const defaultRounds = 25
