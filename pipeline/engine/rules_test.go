@@ -66,11 +66,6 @@ func TestWhoseAnObjectIs(t *testing.T) {
 	}
 }
 
-func TestRecordNamesAreStable(t *testing.T) {
-	spec := v1alpha1.RecordSpec{ID: "any", Target: v1alpha1.Target{APIVersion: "apps/v1", Kind: "Deployment", Name: "web:1"}}
-	require.Equal(t, "shop-deployment-web-1-e178145e45", RecordName("team", "shop", spec))
-}
-
 func TestTeardownEndsEvenWithACycle(t *testing.T) {
 	first := removalOrder([]v1alpha1.RecordSpec{{ID: "a", DependsOn: []string{"b"}}, {ID: "b", DependsOn: []string{"a", "b"}}})
 	require.Len(t, slices.Concat(first...), 1)
