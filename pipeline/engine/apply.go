@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -95,18 +96,18 @@ func (l *life) update(ctx context.Context, declaration *Declaration, manifest Ma
 	case !declaration.Replace || s.Adopted:
 		return lasting(v1alpha1.ReasonInvalid, "%s; undo the edit, or set `replace: true` to have the object made anew", shorten(err.Error(), 1000))
 	}
-	return l.replace(ctx, manifest)
+	return l.replace(ctx, declaration, manifest)
 }
 
 // immutable matches the ways in which Kubernetes says that a field cannot be changed. There is no code for it.
 var immutable = regexp.MustCompile(`immutable|(may|can) ?not (be )?(change|update|modif)|updates to .* are forbidden`)
 
-// replace deletes the object, but only for a manifest that the server would accept in its place.
-func (l *life) replace(ctx context.Context, manifest Manifest) error {
-	trial := manifest.Object.DeepCopy()
-	trial.SetNamespace(l.place.Target.Namespace)
-	if _, err := l.place.Client.Create(ctx, trial, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}); err != nil && !apierrors.IsAlreadyExists(err) && !apierrors.IsForbidden(err) {
-		return err
+// replace deletes the object, but only after a dry run has shown that its successor can be created.
+func (l *life) replace(ctx context.Context, declaration *Declaration, manifest Manifest) error {
+	dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldManager: l.manager}
+	_, err := l.place.Client.Create(ctx, l.marked(manifest.Object, false), dryRun)
+	if !allowsCreate(err) {
+		return fmt.Errorf("%s is not replaced, since it could not be created again; remove the cause, or undo the edit: %w", l.record.Spec.Target, err)
 	}
 	if err := l.driver.MayWrite(); err != nil {
 		return homeError{err}
@@ -114,9 +115,17 @@ func (l *life) replace(ctx context.Context, manifest Manifest) error {
 	if err := l.place.delete(ctx, l.status.UID); err != nil {
 		return err
 	}
+	if l.status.Phase == v1alpha1.RecordConverging {
+		// With its time used up, the resource would fail between the delete and the create.
+		l.setDeadline(declaration.timeout())
+	}
 	l.announce(ctx, false, v1alpha1.EventReplaced, "%s is made anew, since an immutable field has changed", l.record.Spec.Target)
 	return errAgain
 }
+
+// allowsCreate reports whether the answer to a dry-run create shows that only the name is in the way. The API server
+// looks at the name last, after authorization, validation, admission and quotas.
+func allowsCreate(err error) bool { return err == nil || apierrors.IsAlreadyExists(err) }
 
 // apply creates the object if none is live, and otherwise changes that very object. Either way it cannot touch another
 // that has taken the name.

@@ -1,12 +1,16 @@
 package engine
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
@@ -69,4 +73,20 @@ func TestWhoseAnObjectIs(t *testing.T) {
 func TestTeardownEndsEvenWithACycle(t *testing.T) {
 	first := removalOrder([]v1alpha1.RecordSpec{{ID: "a", DependsOn: []string{"b"}}, {ID: "b", DependsOn: []string{"a", "b"}}})
 	require.Len(t, slices.Concat(first...), 1)
+}
+
+func TestWhatADryRunMustAnswerBeforeAReplace(t *testing.T) {
+	resource := schema.GroupResource{Resource: "configmaps"}
+	for name, test := range map[string]struct {
+		answer error
+		want   bool
+	}{
+		"only the name is taken":              {apierrors.NewAlreadyExists(resource, "a"), true},
+		"the object has gone meanwhile":       {nil, true},
+		"a right or room in a quota is short": {apierrors.NewForbidden(resource, "a", errors.New("no")), false},
+		"a webhook refuses dry runs":          {apierrors.NewBadRequest("does not support dry run"), false},
+		"the server does not answer":          {context.DeadlineExceeded, false},
+	} {
+		t.Run(name, func(t *testing.T) { require.Equal(t, test.want, allowsCreate(test.answer)) })
+	}
 }

@@ -3,10 +3,12 @@ package conformance
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -17,6 +19,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -87,6 +90,26 @@ func (s space) grantCluster() {
 	s.Put(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, name: runner, namespace: %[1]s}]}`, s.Name)
 	s.AwaitRight("runner", authorizationv1.ResourceAttributes{Verb: "delete", Resource: "nodes"}, true)
+}
+
+// bindProgramRole gives the runner the role that the chart ships for Go programs.
+func (s space) bindProgramRole() {
+	s.Put(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: program},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: platformd-pipeline-program}, subjects: [{kind: ServiceAccount, name: runner}]}`)
+}
+
+// awaitCreateRefused waits until admission has learnt to refuse a ConfigMap.
+func (s space) awaitCreateRefused(manifest, cause string) {
+	s.t.Helper()
+	objects, err := sandbox.Parse([]byte(manifest))
+	require.NoError(s.t, err)
+	sandboxtest.Eventually(s.t, func() error {
+		_, err := s.Client(configMaps).Create(s.t.Context(), objects[0], metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		if !strings.Contains(fmt.Sprint(err), cause) {
+			return errors.Join(errors.New("it is not refused yet"), err)
+		}
+		return nil
+	})
 }
 
 const runFormat = "apiVersion: platformd.dev/v1alpha1\nkind: Run\nmetadata: {name: shop}\nspec:\n  serviceAccountName: runner\n%s"

@@ -69,8 +69,7 @@ func TestEveryEndOfTheFunctionTearsDown(t *testing.T) {
 
 func TestTheShippedRoleIsEnoughForAProgram(t *testing.T) {
 	s := newSpace(t)
-	s.Put(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: program},
-  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: platformd-pipeline-program}, subjects: [{kind: ServiceAccount, name: runner}]}`)
+	s.bindProgramRole()
 	s.Account("runner", `{apiGroups: [""], resources: [configmaps], verbs: [get, watch, create, patch, delete]}`)
 	require.NoError(t, s.program(t.Context(), func(ctx pipeline.Context) error {
 		mustBeReady(ctx, t, declareMap(ctx, "settings", "blue"))
