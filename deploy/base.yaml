@@ -1857,6 +1857,40 @@ spec:
       message: the author must be the ServiceAccount or have the right to impersonate it
       reason: Forbidden
 ---
+# The garbage collector deletes an object whose owners are absent, and the daemon then tears its resources down. Anyone
+# who may patch can write metadata, so owners are set at creation only. Removing one passes: the collector does that.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: platformd-pipeline-owners
+  labels:
+    app.kubernetes.io/name: platformd
+  annotations:
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: [platformd.dev]
+        apiVersions: ["*"]
+        resources: [runs, records]
+        operations: [UPDATE]
+        scope: "*"
+  validations:
+    - expression: >-
+        dyn(object.metadata).?ownerReferences.orValue([]).all(owner,
+          dyn(oldObject.metadata).?ownerReferences.orValue([]).exists(old,
+            old.uid == owner.uid && old.name == owner.name && old.kind == owner.kind && old.apiVersion == owner.apiVersion))
+      message: >-
+        an owner cannot be added to a Run or Record that exists, since its absence would delete the resources;
+        set metadata.ownerReferences when the Run is created
+      reason: Forbidden
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -1932,6 +1966,45 @@ spec:
       message: platformd writes only the Leases of Runs
       reason: Forbidden
 ---
+# Taking a program's Lease stops the program, and the daemon then tears its Run down. Every controller that elects a
+# leader may write Leases, so these few need the right that ends a Run anyway.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: platformd-pipeline-run-leases
+  labels:
+    app.kubernetes.io/name: platformd
+  annotations:
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: [coordination.k8s.io]
+        apiVersions: ["*"]
+        resources: [leases]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: "*"
+  matchConditions:
+    - name: the-lease-of-a-run
+      expression: "(object == null ? oldObject : object).metadata.name.startsWith('platformd-run-')"
+  variables:
+    - name: run
+      expression: "(object == null ? oldObject : object).metadata.name.substring(size('platformd-run-'))"
+  validations:
+    - expression: >-
+        authorizer.group('platformd.dev').resource('runs').namespace(request.namespace)
+        .name(variables.run).check('delete').allowed()
+      message: >-
+        a Lease named platformd-run-NAME belongs to the Run NAME, and writing it needs the right to delete that Run;
+        bind the ClusterRole platformd-pipeline-program, or use another name
+      reason: Forbidden
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -1944,6 +2017,20 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   policyName: platformd-pipeline-author
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: platformd-pipeline-owners
+  labels:
+    app.kubernetes.io/name: platformd
+  annotations:
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+spec:
+  policyName: platformd-pipeline-owners
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -1972,5 +2059,19 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   policyName: platformd-pipeline-leases
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: platformd-pipeline-run-leases
+  labels:
+    app.kubernetes.io/name: platformd
+  annotations:
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+spec:
+  policyName: platformd-pipeline-run-leases
   validationActions: [Deny]
 

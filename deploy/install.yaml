@@ -260,7 +260,7 @@ metadata:
 rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    resourceNames: [platformd-pipeline-author, platformd-pipeline-secrets]
+    resourceNames: [platformd-pipeline-author, platformd-pipeline-secrets, platformd-pipeline-run-leases]
     verbs: [get]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

@@ -39,6 +39,8 @@ type controller struct {
 	records *kube.Cache[*v1alpha1.Record]
 	loop    *loop.Loop
 	metrics *metrics
+	// leasePolicy holds up only the teardown after a silent program, so the part starts without it.
+	leasePolicy *policyCheck
 	// term is the context of this replica's leadership, which drivers outlast a reconcile in.
 	term atomic.Pointer[context.Context]
 

@@ -42,7 +42,7 @@ func (p *Part) Setup(ctx context.Context, rt *daemon.Runtime) (err error) {
 		return errors.New("--pipeline-removal-timeout must be positive")
 	}
 	c := &controller{
-		Part: p, rt: rt, policy: &policyCheck{client: rt.Kube},
+		Part: p, rt: rt, policy: newAuthorPolicyCheck(rt.Kube), leasePolicy: newLeasePolicyCheck(rt.Kube),
 		states: map[loop.Key]*runState{}, accesses: map[account]*sharedAccess{}, running: map[*engine.Driver]bool{},
 	}
 	if c.home, err = engine.NewHome(rt.Config); err != nil {

@@ -66,7 +66,13 @@ func (c *controller) takeOver(ctx context.Context, s *runState, run *v1alpha1.Ru
 	}
 	program, holder := run.Spec.Program, engine.Holder(lease)
 	patience := engine.LeaseDuration(lease)
-	if !program.Ended && run.DeletionTimestamp == nil {
+	// Unless the Run itself says that it is over, the Lease is the only evidence.
+	leaseDecides := !program.Ended && run.DeletionTimestamp == nil
+	if leaseDecides {
+		if err := c.leasePolicy.verify(ctx); err != nil {
+			s.vigil = vigil{}
+			return err
+		}
 		patience = ptr.Deref(program.AbandonAfter, metav1.Duration{Duration: engine.DefaultAbandonAfter}).Duration
 		if lease != nil {
 			patience = max(patience, engine.LeaseDuration(lease))
@@ -90,7 +96,7 @@ func (c *controller) takeOver(ctx context.Context, s *runState, run *v1alpha1.Ru
 	if _, err := c.home.MarkEnded(ctx, run); err != nil {
 		return err
 	}
-	if !program.Ended && run.DeletionTimestamp == nil {
+	if leaseDecides {
 		c.metrics.count(v1alpha1.EventAbandoned)
 		c.home.Announce(ctx, c.rt.Log.With("run", run.Namespace+"/"+run.Name), run, run.Name, true, v1alpha1.EventAbandoned,
 			fmt.Sprintf("its program has been silent for %s, so it is torn down", patience))

@@ -29,6 +29,7 @@ import (
 	"github.com/platformd/platformd/deploy/sandbox/sandboxtest"
 	"github.com/platformd/platformd/pipeline"
 	"github.com/platformd/platformd/pipeline/k8slib"
+	"github.com/platformd/platformd/pipeline/v1alpha1"
 	"github.com/platformd/platformd/shared/daemon"
 )
 
@@ -128,6 +129,8 @@ func TestAProgramKilledAfterAnyWriteResumesOrIsCleanedUp(t *testing.T) {
 		})
 	}
 }
+
+var policyBindings = admissionregistrationv1.SchemeGroupVersion.WithResource("validatingadmissionpolicybindings")
 
 func TestTheDaemon(t *testing.T) {
 	t.Parallel()
@@ -304,8 +307,31 @@ func TestTheDaemon(t *testing.T) {
 		require.Equal(t, uid, s.UID(configMaps, "settings"))
 	})
 
+	t.Run("believes a Lease only while admission guards it", func(t *testing.T) {
+		s := spaceIn(t, cluster)
+		cluster.In(t, "").Delete(policyBindings, "platformd-pipeline-run-leases")
+		running := start(t)
+		s.loseLease(func(ctx pipeline.Context) { mustBeReady(ctx, t, declareMap(ctx, "settings", "blue")) }, pipeline.WithAbandonAfter(time.Second))
+		s.Patch(leases, v1alpha1.LeaseName("shop"), "spec: {holderIdentity: platformd}")
+		refusals := func() int { return strings.Count(running.Log(), "platformd-pipeline-run-leases is not in force") }
+		before := refusals()
+		s.Patch(runs, "shop", "metadata: {labels: {look: again}}")
+		sandboxtest.Eventually(t, func() error {
+			if refusals() == before {
+				return errors.New("the daemon has not refused the teardown")
+			}
+			return nil
+		})
+		require.Empty(t, s.Get(configMaps, "settings", ending)+s.Get(runs, "shop", "{.spec.program.ended}"))
+
+		require.NoError(t, cluster.Install(t.Context()))
+		s.Patch(runs, "shop", "metadata: {labels: null}")
+		s.AwaitGone(runs, "shop")
+		s.Absent(configMaps, "settings")
+	})
+
 	t.Run("does not start without its admission policy", func(t *testing.T) {
-		cluster.In(t, "").Delete(admissionregistrationv1.SchemeGroupVersion.WithResource("validatingadmissionpolicybindings"), "platformd-pipeline-author")
+		cluster.In(t, "").Delete(policyBindings, "platformd-pipeline-author")
 		require.Contains(t, cluster.In(t, daemon.DefaultNamespace).Refused("run", "pipeline", "--http-listen=127.0.0.1:0"), "platformd-pipeline-author is not in force")
 	})
 }

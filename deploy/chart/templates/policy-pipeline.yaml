@@ -55,6 +55,36 @@ spec:
 ---
 {{ include "platformd.pipeline.policyBinding" (list . "platformd-pipeline-author") }}
 ---
+# The garbage collector deletes an object whose owners are absent, and the daemon then tears its resources down. Anyone
+# who may patch can write metadata, so owners are set at creation only. Removing one passes: the collector does that.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: platformd-pipeline-owners
+  labels: {{- include "platformd.labels" . | nindent 4 }}
+  annotations: {{- include "platformd.keep" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    {{- include "platformd.matchDefaults" . | nindent 4 }}
+    resourceRules:
+      - apiGroups: [platformd.dev]
+        apiVersions: ["*"]
+        resources: [runs, records]
+        operations: [UPDATE]
+        scope: "*"
+  validations:
+    - expression: >-
+        dyn(object.metadata).?ownerReferences.orValue([]).all(owner,
+          dyn(oldObject.metadata).?ownerReferences.orValue([]).exists(old,
+            old.uid == owner.uid && old.name == owner.name && old.kind == owner.kind && old.apiVersion == owner.apiVersion))
+      message: >-
+        an owner cannot be added to a Run or Record that exists, since its absence would delete the resources;
+        set metadata.ownerReferences when the Run is created
+      reason: Forbidden
+---
+{{ include "platformd.pipeline.policyBinding" (list . "platformd-pipeline-owners") }}
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -121,4 +151,39 @@ spec:
       reason: Forbidden
 ---
 {{ include "platformd.pipeline.policyBinding" (list . "platformd-pipeline-leases") }}
+---
+# Taking a program's Lease stops the program, and the daemon then tears its Run down. Every controller that elects a
+# leader may write Leases, so these few need the right that ends a Run anyway.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: platformd-pipeline-run-leases
+  labels: {{- include "platformd.labels" . | nindent 4 }}
+  annotations: {{- include "platformd.keep" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    {{- include "platformd.matchDefaults" . | nindent 4 }}
+    resourceRules:
+      - apiGroups: [coordination.k8s.io]
+        apiVersions: ["*"]
+        resources: [leases]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: "*"
+  matchConditions:
+    - name: the-lease-of-a-run
+      expression: "(object == null ? oldObject : object).metadata.name.startsWith('platformd-run-')"
+  variables:
+    - name: run
+      expression: "(object == null ? oldObject : object).metadata.name.substring(size('platformd-run-'))"
+  validations:
+    - expression: >-
+        authorizer.group('platformd.dev').resource('runs').namespace(request.namespace)
+        .name(variables.run).check('delete').allowed()
+      message: >-
+        a Lease named platformd-run-NAME belongs to the Run NAME, and writing it needs the right to delete that Run;
+        bind the ClusterRole platformd-pipeline-program, or use another name
+      reason: Forbidden
+---
+{{ include "platformd.pipeline.policyBinding" (list . "platformd-pipeline-run-leases") }}
 {{- end }}
