@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8slabels "k8s.io/apimachinery/pkg/labels"
 
+	"github.com/platformd/platformd/pipeline/internal/threeway"
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 )
 
@@ -91,7 +92,7 @@ func (l *life) update(ctx context.Context, declaration *Declaration, manifest Ma
 	}
 	err := l.apply(ctx, manifest, s.Adopted)
 	switch {
-	case err == nil || !apierrors.IsInvalid(err) || !immutable.MatchString(err.Error()):
+	case !isImmutable(err):
 		return err
 	case !declaration.Replace || s.Adopted:
 		return lasting(v1alpha1.ReasonInvalid, "%s; undo the edit, or set `replace: true` to have the object made anew", shorten(err.Error(), 1000))
@@ -101,6 +102,10 @@ func (l *life) update(ctx context.Context, declaration *Declaration, manifest Ma
 
 // immutable matches the ways in which Kubernetes says that a field cannot be changed. There is no code for it.
 var immutable = regexp.MustCompile(`immutable|(may|can) ?not (be )?(change|update|modif)|updates to .* are forbidden`)
+
+func isImmutable(err error) bool {
+	return apierrors.IsInvalid(err) && immutable.MatchString(err.Error())
+}
 
 // replace deletes the object, but only after a dry run has shown that its successor can be created.
 func (l *life) replace(ctx context.Context, declaration *Declaration, manifest Manifest) error {
@@ -151,30 +156,42 @@ func (l *life) apply(ctx context.Context, manifest Manifest, adopted bool) error
 			return err
 		}
 	}
-	object := l.marked(manifest.Object, adopted)
-	if live == nil {
-		// No object has this version, and the server ignores it when there is none.
-		object.SetResourceVersion("1")
-	} else {
-		object = keepingGrowth(object, live)
-		if object.SetUID(live.GetUID()); isClaim(live) || l.status.UID == "" {
-			// A claim may have grown since it was seen, and an object to adopt may have found another owner.
-			object.SetResourceVersion(live.GetResourceVersion())
-		}
-	}
-	applied, err := place.Client.Apply(ctx, place.Target.Name, object, metav1.ApplyOptions{FieldManager: l.manager, Force: true})
+	applied, err := l.send(ctx, place, l.marked(manifest.Object, adopted), live)
 	if err != nil {
-		l.status.Untouched, l.current = untouched && isRefusal(err), false
+		l.status.Untouched, l.current = untouched && (isRefusal(err) || errors.Is(err, errAgain)), false
 		if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsInvalid(err) && strings.Contains(err.Error(), "metadata.uid") {
 			return errAgain
 		}
 		return err
 	}
+	l.status.AppliedFields = threeway.AppliedBy(l.manager, applied.GetManagedFields()).Encode()
 	if l.see(applied); expiresWhenDone(applied) {
 		l.status.RunningAt = applied.GetResourceVersion()
 	}
 	l.status.UID, l.status.Adopted, l.status.Applied, l.status.Fields = applied.GetUID(), adopted, manifest.Digest, l.fields
 	return nil
+}
+
+// send creates the object if live is nil, and otherwise edits live.
+func (l *life) send(ctx context.Context, place Place, object, live *Object) (*Object, error) {
+	if live == nil {
+		// No object has this version, and the server ignores it when there is none.
+		object.SetResourceVersion("1")
+		return place.apply(ctx, object, l.manager, false)
+	}
+	isAdopting := l.status.UID == ""
+	e := edit{
+		place: place, manager: l.manager, mayWrite: l.driver.MayWrite, desired: keepingGrowth(object, live), seen: live,
+		// A claim may have grown since it was seen, and an object to adopt may have found another owner.
+		pinVersion: isClaim(live) || isAdopting,
+	}
+	if !isAdopting {
+		var err error
+		if e.previous, err = threeway.Decode(l.status.AppliedFields); err != nil {
+			return nil, fmt.Errorf("status.appliedFields of the Record %s: %w", l.name, err)
+		}
+	}
+	return e.run(ctx)
 }
 
 func (l *life) marked(manifest *Object, adopted bool) *Object {

@@ -180,6 +180,17 @@ func (p Place) get(ctx context.Context) (*Object, error) {
 	return live, err
 }
 
+func (p Place) apply(ctx context.Context, object *Object, manager string, dryRun bool) (*Object, error) {
+	return p.Client.Apply(ctx, p.Target.Name, object, metav1.ApplyOptions{FieldManager: manager, Force: true, DryRun: dryRunIf(dryRun)})
+}
+
+func dryRunIf(dryRun bool) []string {
+	if dryRun {
+		return []string{metav1.DryRunAll}
+	}
+	return nil
+}
+
 // delete has a workload stay until its pods are gone, so that what they use is not removed under them.
 func (p Place) delete(ctx context.Context, uid types.UID) error {
 	cascade := metav1.DeletePropagationBackground

@@ -139,6 +139,7 @@ func (l *life) deleteOnce(ctx context.Context) error {
 	}
 	s := &l.status
 	s.Untouched, s.UID, s.Applied, s.Fields, s.Adopted, s.WasReady = true, "", "", "", false, false
+	s.AppliedFields = ""
 	return nil
 }
 

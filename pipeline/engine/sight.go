@@ -104,7 +104,6 @@ func (s *sight) takeNews() {
 }
 
 func (s *sight) see(live *Object) {
-
 	if s.live, s.current = live, true; live != nil {
 		s.parting = nil
 		s.fields, s.rival = ownedFields(live, s.manager)
@@ -128,7 +127,7 @@ func ownedFields(live *Object, manager string) (digest, rival string) {
 				unstructured.RemoveNestedField(entry, "fieldsV1", "f:spec", "f:resources")
 			}
 			digest = Digest(entry["fieldsV1"])
-		case when >= latest:
+		case name != manager && when >= latest:
 			rival, latest = name, when
 		}
 	}

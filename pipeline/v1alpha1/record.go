@@ -175,6 +175,10 @@ type RecordStatus struct {
 	// Fields is a digest of the set of fields that the last apply owned. Whoever changes a field takes it out of that set.
 	// +optional
 	Fields string `json:"fields,omitempty"`
+	// AppliedFields names the fields that the last apply set, after a version such as "v1:". An edit that drops one of
+	// them removes it from the object, whoever has written it since.
+	// +optional
+	AppliedFields string `json:"appliedFields,omitempty"`
 
 	// UID is the object's UID. An object with another one is neither changed nor deleted.
 	// +optional

@@ -212,6 +212,11 @@ spec:
               applied:
                 description: Applied is a digest of the manifest that was last applied.
                 type: string
+              appliedFields:
+                description: |-
+                  AppliedFields names the fields that the last apply set, after a version such as "v1:". An edit that drops one of
+                  them removes it from the object, whoever has written it since.
+                type: string
               conditions:
                 description: Conditions holds Ready.
                 items:

@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/platformd/platformd/pipeline/internal/threeway"
+)
+
+// edit changes a live object to match a manifest. A server-side apply is mostly enough. Where that would leave a dropped
+// field behind, or is blocked by a field that the manifest does not have, one patch makes the whole change first, so a
+// workload rolls out once and a refused edit changes nothing. The apply then only records who owns what.
+type edit struct {
+	place    Place
+	manager  string
+	mayWrite func() error
+	desired  *Object
+	// previous is what the last apply set, if that is known.
+	previous threeway.FieldSet
+	// seen is the object as the caller last saw it. With pinVersion the edit fails if that has changed at all.
+	seen       *Object
+	pinVersion bool
+}
+
+func (e edit) run(ctx context.Context) (*Object, error) {
+	live, err := e.place.get(ctx) // The copy that was seen has no managedFields.
+	if err != nil {
+		return nil, err
+	}
+	if live == nil || live.GetUID() != e.seen.GetUID() || e.pinVersion && live.GetResourceVersion() != e.seen.GetResourceVersion() {
+		return nil, errAgain
+	}
+	if len(live.GetManagedFields()) == 0 {
+		return e.apply(ctx, live, false) // Nothing says how its lists merge.
+	}
+
+	merged := threeway.Merge(threeway.Input{Live: live, Desired: e.desired, Manager: e.manager, Previous: e.previous})
+	// Even if a patch is needed, a dry-run apply comes first. It names a misspelt field, where a patch would drop it or
+	// quote the whole object, a Secret's values included.
+	applied, err := e.apply(ctx, live, merged.NeedsPatch)
+	switch {
+	case err == nil && !merged.NeedsPatch:
+		return applied, nil
+	case err != nil && !mayBeBlocked(err):
+		return nil, err
+	}
+	blockers, err := e.findBlockers(ctx, live, merged)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.mayWrite(); err != nil {
+		return nil, homeError{err}
+	}
+	patched, err := e.patch(ctx, live, merged.Without(blockers), false)
+	if err != nil {
+		return nil, err
+	}
+	return e.apply(ctx, patched, false)
+}
+
+// mayBeBlocked reports whether removing some other field could make the server accept an edit.
+func mayBeBlocked(err error) bool { return apierrors.IsInvalid(err) && !isImmutable(err) }
+
+// maxSuspects bounds the dry runs of one edit.
+const maxSuspects = 32
+
+// findBlockers returns the values that must go for the merged object to be valid.
+func (e edit) findBlockers(ctx context.Context, live *Object, merged threeway.Result) ([]threeway.Path, error) {
+	_, refusal := e.patch(ctx, live, merged.Object, true)
+	if !mayBeBlocked(refusal) {
+		return nil, refusal
+	}
+	suspects := merged.Suspects(causesOf(refusal))
+	blockers, err := threeway.Blockers(suspects[:min(len(suspects), maxSuspects)], func(paths []threeway.Path) (bool, error) {
+		_, err := e.patch(ctx, live, merged.Without(paths), true)
+		if apierrors.IsInvalid(err) {
+			return false, nil
+		}
+		return err == nil, err
+	})
+	if err == nil && len(blockers) == 0 {
+		return nil, refusal
+	}
+	return blockers, err
+}
+
+func causesOf(err error) []metav1.StatusCause {
+	if reply, ok := errors.AsType[*apierrors.StatusError](err); ok && reply.ErrStatus.Details != nil {
+		return reply.ErrStatus.Details.Causes
+	}
+	return nil
+}
+
+// patch turns live into wanted. It fails with a conflict if the object is no longer live, since a merge patch replaces
+// whole lists.
+func (e edit) patch(ctx context.Context, live *Object, wanted map[string]any, dryRun bool) (*Object, error) {
+	// The patch is the difference, so it carries the version only if one side lacks it.
+	unversioned := live.DeepCopy()
+	unversioned.SetResourceVersion("")
+	from, fromErr := json.Marshal(unversioned.Object)
+	to, toErr := json.Marshal(wanted)
+	body, diffErr := jsonpatch.CreateMergePatch(from, to)
+	if err := errors.Join(fromErr, toErr, diffErr); err != nil {
+		return nil, fmt.Errorf("make a patch: %w", err)
+	}
+	options := metav1.PatchOptions{FieldManager: e.manager, DryRun: dryRunIf(dryRun)}
+	return e.place.Client.Patch(ctx, e.place.Target.Name, types.MergePatchType, body, options)
+}
+
+// apply cannot touch another object that has taken the name.
+func (e edit) apply(ctx context.Context, live *Object, dryRun bool) (*Object, error) {
+	object := e.desired.DeepCopy()
+	object.SetUID(live.GetUID())
+	if e.pinVersion {
+		object.SetResourceVersion(live.GetResourceVersion())
+	}
+	return e.place.apply(ctx, object, e.manager, dryRun)
+}
