@@ -8,10 +8,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 
 	"github.com/platformd/platformd/pipeline/engine"
 	"github.com/platformd/platformd/shared/daemon"
@@ -97,9 +99,10 @@ func (c *controller) driver(ctx context.Context, key loop.Key, s *runState, name
 	}
 	driver, err := engine.NewDriver(*term, engine.Config{
 		Home: c.home, Access: access, Namespace: key.Namespace, Run: key.Name, Account: name, Log: c.rt.Log, Patience: c.patience,
-		MayWrite: func() error { return daemon.MayWrite(*term) },
-		OnChange: func() { c.loop.AddAfter(key, 10*time.Millisecond+time.Duration(s.size.Load())*100*time.Microsecond) },
-		OnEvent:  c.metrics.count,
+		MayWrite:    func() error { return daemon.MayWrite(*term) },
+		OnChange:    func() { c.loop.AddAfter(key, 10*time.Millisecond+time.Duration(s.size.Load())*100*time.Microsecond) },
+		OnEvent:     c.metrics.count,
+		BindingMode: c.bindingMode,
 		NamespaceEnding: func(ctx context.Context) bool {
 			namespace, err := c.rt.Kube.CoreV1().Namespaces().Get(ctx, key.Namespace, metav1.GetOptions{})
 			return err == nil && namespace.DeletionTimestamp != nil
@@ -113,6 +116,16 @@ func (c *controller) driver(ctx context.Context, key loop.Key, s *runState, name
 	defer c.mu.Unlock()
 	s.drivers[name], c.running[driver] = driver, true
 	return driver, nil
+}
+
+// bindingMode reads with the daemon's own rights, since few accounts have any outside their namespace. A Run learns no
+// more from it than the events of its claim would say.
+func (c *controller) bindingMode(ctx context.Context, name string) (storagev1.VolumeBindingMode, error) {
+	class, err := c.rt.Kube.StorageV1().StorageClasses().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return "", err
+	}
+	return ptr.Deref(class.VolumeBindingMode, storagev1.VolumeBindingImmediate), nil
 }
 
 func (c *controller) stopDriver(s *runState, name string) {

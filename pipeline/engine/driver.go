@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -34,6 +35,8 @@ type Config struct {
 	MayWrite func() error
 	// NamespaceEnding, if set, reports whether the Run's namespace is being deleted.
 	NamespaceEnding func(context.Context) bool
+	// BindingMode, if set, reads a StorageClass of the Run's cluster when the account may not.
+	BindingMode func(ctx context.Context, class string) (storagev1.VolumeBindingMode, error)
 	// OnChange is called when the Summary may have changed, and OnEvent for each event. Neither may block.
 	OnChange func()
 	OnEvent  func(reason string)

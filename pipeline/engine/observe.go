@@ -71,8 +71,8 @@ func (l *life) lacks(ctx context.Context, declaration *Declaration) (string, err
 			return "its readiness check does not hold", err
 		}
 		return "", nil
-	case l.place.waitsForConsumer(ctx, l.live):
-		return "", nil
+	case isPendingClaimOfAClass(l.live):
+		return l.observePendingClaim(ctx).unready(), nil
 	}
 	return unready(l.live, l.place.kind.HasStatus), nil
 }

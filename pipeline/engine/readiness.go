@@ -2,15 +2,12 @@ package engine
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -124,19 +121,4 @@ func isBlank(status any) bool {
 		return len(status) == 0
 	}
 	return status == nil
-}
-
-// waitsForConsumer reports whether an object is a claim that will be bound only once a pod uses it.
-func (p Place) waitsForConsumer(ctx context.Context, live *Object) bool {
-	class := text(live.Object, "spec", "storageClassName")
-	if !isClaim(live) || class == "" || text(live.Object, "status", "phase") != string(corev1.ClaimPending) {
-		return false
-	}
-	found, err := p.cluster.dynamic.Resource(storagev1.SchemeGroupVersion.WithResource("storageclasses")).Get(ctx, class, metav1.GetOptions{})
-	if apierrors.IsForbidden(err) {
-		// Few accounts may read classes. Kubernetes names the provisioner of any other claim within moments.
-		notes := live.GetAnnotations()
-		return notes["volume.kubernetes.io/selected-node"] != "" || notes["volume.kubernetes.io/storage-provisioner"] == ""
-	}
-	return err == nil && text(found.Object, "volumeBindingMode") == string(storagev1.VolumeBindingWaitForFirstConsumer)
 }

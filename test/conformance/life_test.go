@@ -22,7 +22,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/platformd/platformd/deploy/sandbox"
-	"github.com/platformd/platformd/deploy/sandbox/node"
 	"github.com/platformd/platformd/deploy/sandbox/sandboxtest"
 	"github.com/platformd/platformd/pipeline"
 	"github.com/platformd/platformd/pipeline/k8slib"
@@ -265,7 +264,7 @@ func TestACRDAndANamespaceCanHoldTheirOwnContents(t *testing.T) {
 
 func TestAClaimThatWaitsForItsConsumerBlocksNobody(t *testing.T) {
 	eachFrontEnd(t, func(t *testing.T, s space, declare frontEnd) {
-		s.Put("{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: %s}, provisioner: %s, volumeBindingMode: WaitForFirstConsumer}", s.Name, node.Provisioner)
+		s.putClassThatWaits()
 		end := declare(s, item{name: "data", manifest: claimOf(s.Name)}, item{name: "app", manifest: aMap, dependsOn: "data"})
 		s.awaitRun("True")
 		require.Equal(t, "Pending", s.Get(sandbox.Claims, "data", "{.status.phase}"))

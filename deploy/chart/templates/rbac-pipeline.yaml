@@ -23,6 +23,10 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
+  # A Pending claim is ready if its class waits for a consumer, and few of the Runs' accounts may read classes.
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [get]
   # These stay cluster-wide when namespaces are listed. A Role goes with its namespace, and the daemon must still be able
   # to release its finalizers there.
   - apiGroups: [platformd.dev]
@@ -72,7 +76,8 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update, delete]
+  # A claim's events show whether it only waits for its first consumer.
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, list]
 {{- end }}
