@@ -9,9 +9,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
+	"github.com/platformd/platformd/pipeline/internal/digest"
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 )
 
@@ -91,11 +89,7 @@ type NotYet struct{ Cause error }
 func (n NotYet) Error() string { return n.Cause.Error() }
 
 // Digest is a short hash of a value's JSON form.
-func Digest[T any](value T) string {
-	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode(value) // Every caller's value came from JSON or is an API type.
-	return hex.EncodeToString(hash.Sum(nil)[:12])
-}
+func Digest[T any](value T) string { return digest.Of(value) }
 
 // CheckLabels refuses labels that the API server would refuse on a Record.
 func CheckLabels(set map[string]string) error {

@@ -132,6 +132,22 @@ func (d *Driver) Declare(declaration *Declaration) (*Resource, error) {
 	return d.want(name, declaration), nil
 }
 
+// StoredManifest returns a copy of the manifest that an earlier process stored for an object, and the digest of that
+// declaration. The manifest is nil if there is none.
+func (d *Driver) StoredManifest(spec v1alpha1.RecordSpec) (manifest *Object, source string) {
+	d.mu.Lock()
+	r := d.resources[RecordName(d.Namespace, d.Run, spec)]
+	d.mu.Unlock()
+	if r == nil || r.found == nil {
+		return nil, ""
+	}
+	stored, err := storedManifest(r.found)
+	if err != nil {
+		return nil, ""
+	}
+	return stored.Stored, r.found.Spec.Source
+}
+
 // sameObject also compares a Secret's values, which a declaration's Source leaves out.
 func sameObject(a, b *Declaration) bool {
 	first, _ := a.Render(context.Background(), nil) // A program's manifests are fixed.

@@ -68,6 +68,8 @@ type Resource struct {
 	name   string
 	wakeUp chan struct{}
 	work   *life
+	// found is the Record as an earlier process left it, or nil. It never changes.
+	found *v1alpha1.Record
 
 	goal goal
 	// uid is that of the Record, once there is one, and placed its target, whose namespace is resolved.
@@ -84,7 +86,7 @@ type Resource struct {
 }
 
 func newResource(d *Driver, name string, record *v1alpha1.Record) *Resource {
-	r := &Resource{driver: d, name: name, wakeUp: make(chan struct{}, 1), waitedFor: map[*Resource]bool{}}
+	r := &Resource{driver: d, name: name, found: record, wakeUp: make(chan struct{}, 1), waitedFor: map[*Resource]bool{}}
 	r.work = &life{driver: d, name: name, sight: sight{access: d.Access, wake: r.wake, manager: "platformd/" + d.Run}}
 	if record != nil {
 		r.uid, r.placed, r.outline, r.state = record.UID, record.Spec.Target, record.Spec, stateOf(record.Status)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/platformd/platformd/pipeline"
 	"github.com/platformd/platformd/pipeline/engine"
+	"github.com/platformd/platformd/pipeline/internal/digest"
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 )
 
@@ -84,11 +85,11 @@ func complete[T any, P Object[T]](o *options[T], session *engine.Session, client
 		return err
 	}
 	o.Final, o.Spec.Target, o.Spec.KubeconfigSecret = true, targetOf(untyped), client.secret
+	if earlier, ok := resumedManifest[T, P](session.Driver, client, o.Spec, manifest); ok {
+		manifest = earlier
+	}
 	o.Render = func(context.Context, map[string]*engine.Object) (engine.Manifest, error) { return manifest, nil }
-	// Intervals and labels may differ when a run resumes.
-	identity := o.Spec
-	identity.ReconcileEvery = nil
-	o.Spec.Source = engine.Digest([]string{manifest.Digest, engine.Digest(identity)})
+	o.Spec.Source = digest.Declaration(o.Spec, manifest.Digest)
 	return nil
 }
 

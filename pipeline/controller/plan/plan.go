@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/platformd/platformd/pipeline/engine"
+	"github.com/platformd/platformd/pipeline/internal/digest"
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 )
 
@@ -144,9 +145,9 @@ func (p *planner) declare(r *v1alpha1.Resource, name string) (*engine.Declaratio
 // source changes with the resource as written, and with the params if it uses any.
 func (p *planner) source(r *v1alpha1.Resource) string {
 	if strings.Contains(r.Name+string(r.Manifest.Raw)+r.ReadyWhen+r.FailedWhen+r.DriftedWhen+r.Validate, varParams) {
-		return engine.Digest([]string{engine.Digest(r), engine.Digest(p.params)})
+		return digest.Of([]string{digest.Resource(r), digest.Of(p.params)})
 	}
-	return engine.Digest(r)
+	return digest.Resource(r)
 }
 
 func (p *planner) target(b *blueprint, name string) (v1alpha1.Target, error) {
