@@ -6,6 +6,7 @@ import (
 	cryptorand "crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/platformd/platformd/pipeline/engine"
+	"github.com/platformd/platformd/pipeline/internal/panics"
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 	"github.com/platformd/platformd/shared/kube"
 )
@@ -38,18 +40,24 @@ func acquire(ctx context.Context, home *engine.Home, run *v1alpha1.Run, duration
 	l := &lease{home: home, run: run, duration: duration, holder: host + "_" + strings.ToLower(cryptorand.Text()[:8])}
 	first, err := home.Lease(ctx, run.Namespace, run.Name)
 	seen := first
-	for end := time.Now().Add(engine.LeaseDuration(first)); err == nil && engine.Holder(seen) != "" && time.Now().Before(end); {
-		switch {
-		case engine.Holder(seen) == engine.DaemonHolder:
+	end := time.Now().Add(engine.LeaseDuration(first))
+	// Only a read that was sent after the end shows that the holder was silent until then. A late reply does not.
+	for isOver := false; err == nil && engine.Holder(seen) != ""; {
+		if engine.Holder(seen) == engine.DaemonHolder {
 			return nil, errTornDown
-		case seen.ResourceVersion != first.ResourceVersion:
+		}
+		if seen.ResourceVersion != first.ResourceVersion {
 			return nil, fmt.Errorf("%w: %s; wait for it, or use another id", ErrBusy, engine.Holder(seen))
+		}
+		if isOver {
+			break
 		}
 		select {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-time.After(engine.LeaseDuration(first) / 15):
 		}
+		isOver = !time.Now().Before(end)
 		seen, err = home.Lease(ctx, run.Namespace, run.Name)
 	}
 	if err == nil {
@@ -73,14 +81,14 @@ func (l *lease) renew(ctx context.Context, seen *coordinationv1.Lease) error {
 // keep renews the Lease, and returns why it no longer does. An outage only pauses the writes: nobody else can take the
 // Lease during one, and the daemon starts its wait again after it. A server that refuses this process for as long as the
 // Lease lasts is no outage, since it serves others.
-func (l *lease) keep(ctx context.Context, giveUpAfter time.Duration, checkRun func(context.Context) error) error {
+func (l *lease) keep(ctx context.Context, log *slog.Logger, giveUpAfter time.Duration, checkRun func(context.Context) error) error {
 	for notRefused := time.Now(); ; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(l.duration / 5):
 		}
-		err := l.keepOnce(ctx, checkRun)
+		err := panics.Catch(log, "renewing the Lease", func() error { return l.keepOnce(ctx, checkRun) })
 		if !kube.IsRefusal(err) && !apierrors.IsUnauthorized(err) {
 			notRefused = time.Now()
 		}

@@ -14,12 +14,17 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/platformd/platformd/pipeline/engine"
+	"github.com/platformd/platformd/pipeline/internal/panics"
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 	"github.com/platformd/platformd/shared/kube"
 )
 
-// statusInterval is the least time between two writes of a Run's status.
-const statusInterval = time.Second
+const (
+	// statusInterval is the least time between two writes of a Run's status.
+	statusInterval = time.Second
+	// statusTimeout keeps a write that is never answered from holding up the later ones.
+	statusTimeout = 30 * time.Second
+)
 
 // program is this process's hold on one Run.
 type program struct {
@@ -55,7 +60,7 @@ func start(ctx context.Context, id string, options []Option) (*program, error) {
 		return nil, err
 	}
 	p.ctx, p.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
-	p.background.Go(func() { p.cancel(p.lease.keep(p.ctx, s.abandonAfter, p.checkRun)) })
+	p.background.Go(func() { p.cancel(p.lease.keep(p.ctx, s.log, s.abandonAfter, p.checkRun)) })
 	if err := p.startDriver(ctx); err != nil {
 		p.stop()
 		return nil, err
@@ -137,21 +142,45 @@ func (p *program) checkRun(ctx context.Context) error {
 	return nil
 }
 
+// report keeps the Run's status up to date. It tries a failed write again, since no other change may follow.
 func (p *program) report(home *engine.Home, changed <-chan struct{}) {
-	for run := p.run; ; {
+	stored := p.run
+	for failed := false; ; {
+		if !failed {
+			select {
+			case <-p.ctx.Done():
+				return
+			case <-changed:
+			}
+		}
+		err := panics.Catch(p.log, "writing the Run's status", func() (err error) {
+			stored, err = p.writeStatus(home, stored)
+			return err
+		})
+		failed = err != nil
+		if failed {
+			p.log.Debug("Could not write the Run's status", "run", p.run.Name, "error", err)
+			// The write may have taken effect, so the next must not be skipped for being equal to the one before.
+			stored = stored.DeepCopy()
+			stored.Status.ObservedGeneration = -1
+		}
 		select {
 		case <-p.ctx.Done():
 			return
-		case <-changed:
-		}
-		if summary, ending := p.driver.Summary(), p.ending.Load(); !ending || summary.Counts.Removing > 0 {
-			run, _ = home.WriteStatus(p.ctx, run, summary.Status(run, ending)) // The next change tries again.
-		}
-		select {
-		case <-p.ctx.Done():
 		case <-time.After(statusInterval):
 		}
 	}
+}
+
+// writeStatus returns the Run as it is stored now, or as it was if the write fails.
+func (p *program) writeStatus(home *engine.Home, run *v1alpha1.Run) (*v1alpha1.Run, error) {
+	summary, ending := p.driver.Summary(), p.ending.Load()
+	if ending && summary.Counts.Removing == 0 {
+		return run, nil // The last status is close's to write.
+	}
+	ctx, cancel := context.WithTimeout(p.ctx, statusTimeout)
+	defer cancel()
+	return home.WriteStatus(ctx, run, summary.Status(run, ending))
 }
 
 // markEnded goes on through an outage, for as long as the Lease may still be this process's.
@@ -193,6 +222,7 @@ func (p *program) stop() {
 	p.cancel(ErrEnded)
 	if p.driver != nil {
 		p.driver.Stop()
+		p.driver.Access.Close()
 	}
 	p.background.Wait()
 	p.lease.release(context.WithoutCancel(p.ctx))

@@ -173,6 +173,7 @@ func (c *controller) returnAccess(who account) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.accesses[who].users--; c.accesses[who].users == 0 {
+		c.accesses[who].Close()
 		delete(c.accesses, who)
 	}
 }

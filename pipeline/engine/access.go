@@ -25,20 +25,20 @@ type Access struct {
 	standIn   KindResolver
 	log       *slog.Logger
 
-	mu       sync.Mutex
-	remotes  map[string]remote
+	mu sync.Mutex
+	// remotes has the client that each kubeconfig Secret leads to, and users the number of resources that need it.
+	remotes  map[string]*remote
+	users    map[string]int
 	watchers map[watchKey]*watcher
-}
-
-type remote struct {
-	version string
-	cluster *Cluster
 }
 
 // NewAccess acts with config's credentials, for Runs in namespace. Only a test harness passes standIn: it replaces
 // discovery, and makes every Secret lead to config's cluster.
 func NewAccess(config *rest.Config, namespace string, standIn KindResolver, log *slog.Logger) (*Access, error) {
-	a := &Access{namespace: namespace, standIn: standIn, log: log, remotes: map[string]remote{}, watchers: map[watchKey]*watcher{}}
+	a := &Access{
+		namespace: namespace, standIn: standIn, log: log,
+		remotes: map[string]*remote{}, users: map[string]int{}, watchers: map[watchKey]*watcher{},
+	}
 	var err error
 	if a.secrets, err = kube.NewClient[*corev1.Secret](config, corev1.SchemeGroupVersion.WithResource("secrets")); err != nil {
 		return nil, err
@@ -64,28 +64,9 @@ func (a *Access) Connect(ctx context.Context, secretName string) (*Cluster, erro
 	if err != nil {
 		return nil, &KubeconfigError{Secret: secretName, Cause: err}
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	version := string(secret.UID) + secret.ResourceVersion
-	if known := a.remotes[secretName]; known.version == version {
-		return known.cluster, nil
-	}
-	cluster, err := clusterIn(secret)
+	cluster, err := a.clusterIn(secret)
 	if err != nil {
 		return nil, &KubeconfigError{Secret: secretName, Refused: true, Cause: err}
 	}
-	a.remotes[secretName] = remote{version, cluster}
 	return cluster, nil
-}
-
-func clusterIn(secret *corev1.Secret) (*Cluster, error) {
-	text, err := kubeconfigIn(secret)
-	if err != nil {
-		return nil, err
-	}
-	config, namespace, err := parseKubeconfig(text)
-	if err != nil {
-		return nil, err
-	}
-	return newCluster(config, namespace, nil)
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/singleflight"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -43,9 +42,10 @@ type Cluster struct {
 	namespace string
 	standIn   KindResolver
 
-	discovery singleflight.Group
-	mu        sync.Mutex
-	kinds     map[schema.GroupVersionKind]Kind
+	mu    sync.Mutex
+	kinds map[schema.GroupVersionKind]Kind
+	// discovering has a lock for each API version. It is a channel, so that a caller can give up waiting for it.
+	discovering map[schema.GroupVersion]chan struct{}
 }
 
 func newCluster(config *rest.Config, namespace string, standIn KindResolver) (*Cluster, error) {
@@ -57,7 +57,7 @@ func newCluster(config *rest.Config, namespace string, standIn KindResolver) (*C
 	}
 	// The credentials would follow a redirect to any host.
 	client = &http.Client{Transport: client.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	c := &Cluster{namespace: namespace, standIn: standIn, kinds: map[schema.GroupVersionKind]Kind{}}
+	c := &Cluster{namespace: namespace, standIn: standIn, kinds: map[schema.GroupVersionKind]Kind{}, discovering: map[schema.GroupVersion]chan struct{}{}}
 	if c.rest, err = rest.UnversionedRESTClientForConfigAndClient(config, client); err != nil {
 		return nil, err
 	}
@@ -114,13 +114,38 @@ func (c *Cluster) resolve(ctx context.Context, gvk schema.GroupVersionKind) (Kin
 		return kind, nil
 	}
 	version := gvk.GroupVersion()
-	if _, err, _ := c.discovery.Do(version.String(), func() (any, error) { return nil, c.learn(ctx, version) }); err != nil {
+	if err := c.learnUnlessKnown(ctx, gvk); err != nil {
 		return Kind{}, fmt.Errorf("discover %s: %w", version, err)
 	}
 	if kind, ok := c.known(gvk); ok {
 		return kind, nil
 	}
 	return Kind{}, fmt.Errorf("%w %s in %s; check its spelling, or install its CRD", errUnknownKind, gvk.Kind, version)
+}
+
+// learnUnlessKnown has callers take turns, so that they share an answer but never a failure: the context of one must not
+// end the request of another.
+func (c *Cluster) learnUnlessKnown(ctx context.Context, gvk schema.GroupVersionKind) error {
+	turn := c.discoveryLock(gvk.GroupVersion())
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case turn <- struct{}{}:
+	}
+	defer func() { <-turn }()
+	if _, ok := c.known(gvk); ok {
+		return nil
+	}
+	return c.learn(ctx, gvk.GroupVersion())
+}
+
+func (c *Cluster) discoveryLock(version schema.GroupVersion) chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.discovering[version] == nil {
+		c.discovering[version] = make(chan struct{}, 1)
+	}
+	return c.discovering[version]
 }
 
 func (c *Cluster) known(gvk schema.GroupVersionKind) (Kind, bool) {

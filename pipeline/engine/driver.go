@@ -19,7 +19,7 @@ import (
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 )
 
-// maxSteps bounds the requests that one Run has in flight.
+// maxSteps bounds the requests that one Run has in flight for the objects of one cluster.
 const maxSteps = 16
 
 // Config says which Run to drive, and how.
@@ -48,13 +48,14 @@ type Driver struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	slots   chan struct{}
 
 	mu sync.Mutex
 	// resources has every resource by the name of its Record, and declared those that are wanted, by id.
 	resources, declared map[string]*Resource
 	// readers has, by id, the resources that must hear of that one's next change.
 	readers map[string]map[*Resource]bool
+	// slots has a semaphore for each kubeconfig Secret, so that a cluster which does not answer holds up no other.
+	slots map[string]chan struct{}
 	// lostSince is when teardown first failed to reach each connection.
 	lostSince map[string]time.Time
 	orphans   []string
@@ -72,14 +73,14 @@ func NewDriver(ctx context.Context, config Config) (*Driver, error) {
 		return nil, err
 	}
 	d := &Driver{
-		Config: config, slots: make(chan struct{}, maxSteps), changed: make(chan struct{}),
+		Config: config, slots: map[string]chan struct{}{}, changed: make(chan struct{}),
 		resources: map[string]*Resource{}, declared: map[string]*Resource{},
 		readers: map[string]map[*Resource]bool{}, lostSince: map[string]time.Time{},
 	}
 	d.ctx, d.stop = context.WithCancel(ctx)
 	for _, record := range records {
 		if record.Spec.ServiceAccountName == config.Account {
-			d.add(record.Name, record)
+			d.add(record.Name, record.Spec.KubeconfigSecret, record)
 		}
 	}
 	return d, nil
@@ -93,11 +94,20 @@ func (d *Driver) Stop() {
 	d.running.Wait()
 }
 
-func (d *Driver) add(name string, record *v1alpha1.Record) *Resource {
+// add starts a resource's goroutine. A resource never changes its kubeconfig Secret, which is part of its Record's name.
+func (d *Driver) add(name, kubeconfigSecret string, record *v1alpha1.Record) *Resource {
 	r := newResource(d, name, record)
 	d.resources[name] = r
+	if d.slots[kubeconfigSecret] == nil {
+		d.slots[kubeconfigSecret] = make(chan struct{}, maxSteps)
+	}
+	r.slots = d.slots[kubeconfigSecret]
 	if d.ctx.Err() == nil {
-		d.running.Go(func() { r.live(d.ctx) })
+		release := d.Access.retain(kubeconfigSecret)
+		d.running.Go(func() {
+			defer release()
+			r.live(d.ctx)
+		})
 	}
 	return r
 }
@@ -161,7 +171,7 @@ var ErrChanged = errors.New("it differs from what this run has declared before; 
 func (d *Driver) want(name string, declaration *Declaration) *Resource {
 	r := d.resources[name]
 	if r == nil {
-		r = d.add(name, nil)
+		r = d.add(name, declaration.Spec.KubeconfigSecret, nil)
 	}
 	d.declared[declaration.Spec.ID] = r
 	same := r.outline.Source == declaration.Spec.Source
@@ -214,7 +224,7 @@ func (d *Driver) Learn(ctx context.Context, records []*v1alpha1.Record) error {
 		}
 		d.mu.Lock()
 		if record.UID == cached.UID && d.resources[record.Name] == nil {
-			d.add(record.Name, record)
+			d.add(record.Name, record.Spec.KubeconfigSecret, record)
 		}
 		d.mu.Unlock()
 	}

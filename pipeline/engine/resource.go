@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/platformd/platformd/pipeline/internal/panics"
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 )
 
@@ -67,7 +68,9 @@ type Resource struct {
 	driver *Driver
 	name   string
 	wakeUp chan struct{}
-	work   *life
+	// slots is shared with the resources in the same cluster.
+	slots chan struct{}
+	work  *life
 	// found is the Record as an earlier process left it, or nil. It never changes.
 	found *v1alpha1.Record
 
@@ -147,19 +150,29 @@ func (r *Resource) live(ctx context.Context) {
 		case <-r.wakeUp:
 		case <-timer.C:
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case r.driver.slots <- struct{}{}:
-		}
-		task := r.nextTask()
-		result := r.work.step(ctx, task)
-		<-r.driver.slots
-		if ctx.Err() != nil || r.publish(task, result) {
+		wait, ended := DefaultPollInterval, false // They stand if the round panics, which Catch logs.
+		_ = panics.Catch(r.driver.Log, "the resource "+r.name, func() error {
+			wait, ended = r.round(ctx)
+			return nil
+		})
+		if ended {
 			return
 		}
-		timer.Reset(result.wait)
+		timer.Reset(wait)
 	}
+}
+
+// round takes one step, and tells others its outcome.
+func (r *Resource) round(ctx context.Context) (wait time.Duration, ended bool) {
+	select {
+	case <-ctx.Done():
+		return never, true
+	case r.slots <- struct{}{}:
+	}
+	defer func() { <-r.slots }()
+	task := r.nextTask()
+	result := r.work.step(ctx, task)
+	return result.wait, ctx.Err() != nil || r.publish(task, result)
 }
 
 // task is all that one step may know of the rest of the Run.

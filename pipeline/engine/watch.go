@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/platformd/platformd/pipeline/internal/panics"
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 )
 
@@ -26,7 +28,9 @@ const (
 )
 
 type watchKey struct {
-	secret    string
+	secret string
+	// cluster is the client that the Secret led to. Another version of the Secret may lead to another cluster.
+	cluster   *Cluster
 	resource  schema.GroupVersionResource
 	namespace string
 }
@@ -77,7 +81,7 @@ func (f *feed) next() (event watch.Event, ok bool) {
 }
 
 func (a *Access) subscribe(secret string, place Place, wake func()) *feed {
-	key, name := watchKey{secret, place.kind.Resource, place.Target.Namespace}, place.Target.Name
+	key, name := watchKey{secret, place.cluster, place.kind.Resource, place.Target.Namespace}, place.Target.Name
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	w := a.watchers[key]
@@ -108,10 +112,19 @@ func (a *Access) subscribe(secret string, place Place, wake func()) *feed {
 func (a *Access) keepWatching(ctx context.Context, key watchKey, w *watcher) {
 	const firstPause, lastPause = 100 * time.Millisecond, 30 * time.Second
 	version, pause, logged := "", firstPause, false
+	// If its client was evicted, the watcher ends before its feeds do. Their resources must look for themselves.
+	defer func() {
+		w.open.Store(false)
+		a.deliver(w, "", gap)
+	}()
 	for {
-		began := time.Now()
-		var err error
-		if version, err = a.watchOnce(ctx, key, w, version); version == "" {
+		began, from := time.Now(), version
+		version = "" // After a panic, the next watch starts over.
+		err := panics.Catch(a.log, "a watch", func() (err error) {
+			version, err = a.watchOnce(ctx, key, w, from)
+			return err
+		})
+		if version == "" {
 			w.open.Store(false)
 			w.markTried()
 		}
@@ -138,6 +151,10 @@ func (a *Access) watchOnce(ctx context.Context, key watchKey, w *watcher, versio
 	cluster, err := a.Connect(ctx, key.secret)
 	if err != nil {
 		return "", err
+	}
+	if cluster != key.cluster {
+		w.stop()
+		return "", errors.New("the kubeconfig has changed")
 	}
 	// Version 0 starts from whatever the server has cached. On an old etcd, asking for the newest times out. Bookmarks would
 	// make it a streaming list, which an old etcd cannot serve either.

@@ -128,6 +128,10 @@ func (s space) putKubeconfig(name string, text []byte) {
 }
 
 func kubeconfigOf(remote space, user string) []byte {
+	return kubeconfigAt(remote.Config.Host, remote.Config.CAData, remote.Name, user)
+}
+
+func kubeconfigAt(server string, authority []byte, namespace, user string) []byte {
 	return fmt.Appendf(nil, `# The other cluster
 apiVersion: v1
 kind: Config
@@ -135,7 +139,7 @@ current-context: &name remote
 contexts: [{name: *name, context: {cluster: *name, user: *name, namespace: %s}}]
 clusters: [{name: *name, cluster: {server: %q, certificate-authority-data: %s}}]
 users: [{name: *name, user: {%s}}]
-`, remote.Name, remote.Config.Host, base64.StdEncoding.EncodeToString(remote.Config.CAData), user)
+`, namespace, server, base64.StdEncoding.EncodeToString(authority), user)
 }
 
 func TestARemoteCluster(t *testing.T) {
@@ -177,6 +181,7 @@ func TestARemoteCluster(t *testing.T) {
 		remote.Patch(configMaps, "settings", letGo)
 		s.AwaitGone(secrets, "remote")
 	})
+	t.Run("is watched in place of the one that the Secret led to before", func(t *testing.T) { watchFollowsTheSecret(t, other) })
 	t.Run("runs nothing for exec", func(t *testing.T) {
 		eachFrontEnd(t, func(t *testing.T, s space, declare frontEnd) {
 			proof := filepath.Join(t.TempDir(), "ran")
