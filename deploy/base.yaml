@@ -991,6 +991,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              lastValidPlan:
+                description: |-
+                  LastValidPlan is set only while the spec is invalid. It holds the params and resources that go on meanwhile,
+                  compressed, after a version such as "v1:".
+                type: string
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   describes.

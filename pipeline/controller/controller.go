@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/platformd/platformd/pipeline/controller/plan"
 	"github.com/platformd/platformd/pipeline/engine"
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 	"github.com/platformd/platformd/shared/daemon"
@@ -157,13 +155,13 @@ func (c *controller) hold(ctx context.Context, key loop.Key, s *runState, run *v
 		if err := c.policy.verify(ctx); err != nil {
 			return err
 		}
-		declarations, invalid := plan.Compile(run, driver.Access.Secret)
-		if s.holding, s.invalid = version, invalid; invalid == nil {
-			driver.Hold(declarations)
+		if err := c.holdGeneration(ctx, s, run, driver); err != nil {
+			return err
 		}
+		s.holding = version
 	}
-	if s.invalid != nil { // What is there stays as it is, so a bad edit removes nothing.
-		return c.report(ctx, key, s, run, engine.RunStatus(run, v1alpha1.RunInvalid, v1alpha1.ReasonInvalid, strings.ReplaceAll(s.invalid.Error(), "\n", "; ")))
+	if s.invalid != nil {
+		return c.reportInvalid(ctx, key, s, run)
 	}
 	summary := driver.Summary()
 	next := summary.Status(run, false)
@@ -176,7 +174,11 @@ func (c *controller) hold(ctx context.Context, key loop.Key, s *runState, run *v
 // end tears a Run down, and lets it go once nothing is left that needs it.
 func (c *controller) end(ctx context.Context, key loop.Key, s *runState, run *v1alpha1.Run, driver *engine.Driver) error {
 	if version := fmt.Sprint(run.UID, "ended"); s.holding != version {
+		if err := c.dropSavedPlan(ctx, s, run); err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
 		s.holding = version
+		s.lastValid = nil
 		driver.Hold(nil)
 	}
 	summary := driver.Summary()

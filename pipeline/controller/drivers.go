@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/platformd/platformd/pipeline/engine"
+	"github.com/platformd/platformd/pipeline/v1alpha1"
 	"github.com/platformd/platformd/shared/daemon"
 	"github.com/platformd/platformd/shared/loop"
 )
@@ -35,6 +36,10 @@ type runState struct {
 	// holding names the Run and generation that the driver was last told of, and invalid says why that could not be held.
 	holding string
 	invalid error
+	// lastValid is the Run as it was when the driver was last given its resources.
+	lastValid *v1alpha1.Run
+	// savedPlan is what an invalid Run's status should hold of that.
+	savedPlan string
 	// cleared has the deleted objects whose deletion was found to be no uninstall.
 	cleared sets.Set[types.UID]
 	// written identifies the last status that was written, at statusAt.
@@ -133,6 +138,7 @@ func (c *controller) stopDriver(s *runState, name string) {
 	driver.Stop()
 	delete(s.drivers, name)
 	s.holding = ""
+	s.lastValid = nil
 	c.returnAccess(account{driver.Namespace, name})
 	c.mu.Lock()
 	defer c.mu.Unlock()

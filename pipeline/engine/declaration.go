@@ -61,6 +61,9 @@ type Declaration struct {
 	Final bool
 
 	Timeout, PollInterval time.Duration
+
+	// isFromRecord marks a stand-in for a declaration that is not known. It has that one's digest, and none of its checks.
+	isFromRecord bool
 }
 
 func (d *Declaration) timeout() time.Duration { return cmp.Or(d.Timeout, DefaultTimeout) }
@@ -80,6 +83,8 @@ func fromRecord(record *v1alpha1.Record) *Declaration {
 		Labels: record.Labels,
 		Render: func(context.Context, map[string]*Object) (Manifest, error) { return storedManifest(record) },
 		Ready:  func(*Object) (bool, error) { return true, nil },
+
+		isFromRecord: true,
 	}
 }
 

@@ -175,7 +175,7 @@ func (d *Driver) want(name string, declaration *Declaration) *Resource {
 	}
 	d.declared[declaration.Spec.ID] = r
 	same := r.outline.Source == declaration.Spec.Source
-	if same && r.goal.aim == aimHold {
+	if same && r.goal.aim == aimHold && !r.goal.declaration.isFromRecord {
 		return r
 	}
 	keep := r.outline.Keep

@@ -93,6 +93,7 @@ func (s Summary) Status(run *v1alpha1.Run, ending bool) v1alpha1.RunStatus {
 	}
 	next := RunStatus(run, phase, reason, message)
 	next.Resources, next.Blockers = s.Counts, s.Blockers
+	next.LastValidPlan = "" // Only an invalid Run has one, and the caller's copy may be from that time.
 	return next
 }
 

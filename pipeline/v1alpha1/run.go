@@ -222,6 +222,10 @@ type RunStatus struct {
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// LastValidPlan is set only while the spec is invalid. It holds the params and resources that go on meanwhile,
+	// compressed, after a version such as "v1:".
+	// +optional
+	LastValidPlan string `json:"lastValidPlan,omitempty"`
 }
 
 // Counts counts a Run's resources.

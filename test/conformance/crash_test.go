@@ -164,6 +164,9 @@ func TestTheDaemon(t *testing.T) {
 		require.Equal(t, converged+1, writes())
 	})
 
+	t.Run("goes on with the last valid plan of an invalid Run", func(t *testing.T) { lastValidPlanSurvivesARestart(t, cluster, start) })
+	t.Run("heals a Run that became invalid while it was down", func(t *testing.T) { recordsAreHealedAfterAnUnseenInvalidEdit(t, cluster, start) })
+
 	t.Run("keeps a deadline across a restart", func(t *testing.T) {
 		s, first := spaceIn(t, cluster), start(t)
 		inYAML(s, item{name: "slow", manifest: aMap, yaml: `readyWhen: "has(live.data.go)"`})
