@@ -2,11 +2,16 @@ package engine
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	textunicode "golang.org/x/text/encoding/unicode"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
 const kubeconfigFormat = `apiVersion: v1
@@ -59,14 +64,49 @@ func TestAKubeconfigMeansTheSameHoweverItIsSaved(t *testing.T) {
 	}
 }
 
+// FuzzKubeconfig has client-go's own loader say what an accepted file asks for. The configuration that parseKubeconfig
+// builds never has a forbidden field, so it cannot show that one was passed over.
 func FuzzKubeconfig(f *testing.F) {
-	f.Add(fmt.Appendf(nil, kubeconfigFormat, server, token))
-	f.Add(fmt.Appendf(nil, kubeconfigFormat, server, "<<: &a {exec: {command: x}}, token: *a"))
+	for _, seed := range [][2]string{
+		{server, token},
+		{server, token + ", <<: {exec: {command: x}}"},
+		{server, token + ", auth-provider: {name: oidc}"},
+		{server, token + ", tokenFile: /etc/token"},
+		{server, token + ", as-groups: [admins]"},
+		{server + ", insecure-skip-tls-verify: true", token},
+		{`server: "http://cluster.example"`, token},
+	} {
+		f.Add(fmt.Appendf(nil, kubeconfigFormat, seed[0], seed[1]))
+	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		if config, _, err := parseKubeconfig(text); err == nil {
-			require.True(t, strings.HasPrefix(strings.ToLower(config.Host), "https://"))
-			require.True(t, config.ExecProvider == nil && config.AuthProvider == nil && config.Proxy == nil && !config.Insecure)
-			require.Empty(t, config.BearerTokenFile+config.CAFile+config.CertFile+config.KeyFile)
+		config, _, err := parseKubeconfig(text)
+		if err != nil {
+			return
 		}
+		documents, err := Documents(text)
+		require.NoError(t, err)
+		file, err := clientcmd.Load(documents[0])
+		require.NoError(t, err)
+		current := file.Contexts[file.CurrentContext]
+		if current == nil {
+			require.Len(t, file.Contexts, 1)
+			current = slices.Collect(maps.Values(file.Contexts))[0]
+		}
+
+		// The configuration must account for all that the file says of the user and the cluster.
+		user, cluster := file.AuthInfos[current.AuthInfo], file.Clusters[current.Cluster]
+		usedOfUser := &clientcmdapi.AuthInfo{
+			Token: config.BearerToken, Username: config.Username, Password: config.Password,
+			ClientCertificateData: config.CertData, ClientKeyData: config.KeyData, Extensions: user.Extensions,
+		}
+		usedOfCluster := &clientcmdapi.Cluster{
+			Server: config.Host, TLSServerName: config.ServerName, CertificateAuthorityData: config.CAData,
+			DisableCompression: cluster.DisableCompression, Extensions: cluster.Extensions,
+		}
+		require.True(t, equality.Semantic.DeepEqual(user, usedOfUser), "%v", user)
+		require.True(t, equality.Semantic.DeepEqual(cluster, usedOfCluster), "%v", cluster)
+		require.True(t, strings.HasPrefix(strings.ToLower(config.Host), "https://"))
+		require.True(t, config.ExecProvider == nil && config.AuthProvider == nil && config.Proxy == nil && !config.Insecure)
+		require.Empty(t, config.BearerTokenFile+config.CAFile+config.CertFile+config.KeyFile)
 	})
 }

@@ -6,7 +6,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/platformd/platformd/pipeline/engine"
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 )
 
@@ -101,11 +103,48 @@ func FuzzTemplate(f *testing.F) {
 	})
 }
 
+// FuzzValidate holds an accepted file to what the engine relies on.
 func FuzzValidate(f *testing.F) {
-	f.Add([]byte(header + "  - {name: a, readyWhen: has(live.x), manifest: {apiVersion: v1, kind: Secret, metadata: {namespace: x}, data: {k: '${secrets.a.b}'}}}"))
-	f.Add([]byte(header + "  - {name: a, manifest: &m {apiVersion: v1, kind: Pod, spec: {priority: '${params.count}'}}}\n  - {name: b, parent: a, manifest: *m}"))
+	const aMap = "manifest: {apiVersion: v1, kind: ConfigMap}"
+	for resources, isValid := range map[string]bool{
+		"{name: a, readyWhen: has(live.x), manifest: {apiVersion: v1, kind: Secret, metadata: {namespace: x}, data: {k: '${secrets.a.b}'}}}": true,
+		"{name: a, manifest: &m {apiVersion: v1, kind: Pod, spec: {priority: '${params.count}'}}}\n  - {name: b, parent: a, manifest: *m}":   true,
+		"{name: a, dependsOn: [b], " + aMap + "}":                                         false,
+		"{name: a, dependsOn: [b], " + aMap + "}\n  - {name: b, parent: a, " + aMap + "}": false,
+		"{name: a, " + aMap + "}\n  - {name: a, id: b, " + aMap + "}":                     false,
+	} {
+		file := []byte(header + "  - " + resources)
+		_, err := Validate(file)
+		require.Equal(f, isValid, err == nil, "%s: %v", resources, err)
+		f.Add(file)
+	}
 	f.Fuzz(func(t *testing.T, file []byte) {
 		runs, err := Validate(file)
-		require.True(t, err != nil || len(runs) > 0)
+		if err != nil {
+			return
+		}
+		require.NotEmpty(t, runs)
+		for _, run := range runs {
+			declarations, err := Compile(run, nil)
+			require.NoError(t, err)
+			require.Len(t, declarations, len(run.Spec.Resources))
+			requireDistinctAndOrdered(t, run, declarations)
+		}
 	})
+}
+
+// requireDistinctAndOrdered takes away the resources that wait for no other, until none is left. A cycle, an unknown id
+// or a repeated one leaves some over.
+func requireDistinctAndOrdered(t *testing.T, run *v1alpha1.Run, declarations []*engine.Declaration) {
+	ids, records := sets.New[string](), sets.New[string]()
+	for range declarations {
+		for _, d := range declarations {
+			if ids.HasAll(d.Spec.DependsOn...) && (d.Spec.Parent == "" || ids.Has(d.Spec.Parent)) {
+				ids.Insert(d.Spec.ID)
+				records.Insert(engine.RecordName(run.Namespace, run.Name, d.Spec))
+			}
+		}
+	}
+	require.Len(t, ids, len(declarations))
+	require.Len(t, records, len(declarations))
 }
