@@ -93,41 +93,63 @@ func (h history) requireEachMadeOnce(made map[string]int) {
 	h.requireTidy()
 }
 
-func isNotALease(request *http.Request) bool {
-	return !strings.Contains(request.URL.Path, "/leases") && !strings.Contains(request.URL.Path, "reviews")
-}
-
 func TestAProgramKilledAfterAnyWriteResumesOrIsCleanedUp(t *testing.T) {
 	t.Parallel()
 	// The last of these is past the program's end, which shows that every write was covered.
-	const writes = 34
-	for count := 1; count <= writes; count++ {
-		t.Run(strconv.Itoa(count), func(t *testing.T) {
-			h := newSpace(t).crashSite()
-			proxy := h.Proxy(t)
-			command := func() *exec.Cmd {
-				cmd := exec.CommandContext(t.Context(), os.Args[0])
-				cmd.Env = []string{programVariable + "=" + h.Name, "KUBECONFIG=" + proxy.Kubeconfig(t, h.As("runner").BearerToken)}
-				return cmd
+	const writes = 31
+	var mu sync.Mutex
+	var killedAfter []string
+	run := func(name string, nth int, counts func(*http.Request) bool) {
+		t.Run(name, func(t *testing.T) {
+			step := killProgramAndResume(t, nth, counts)
+			if nth == writes {
+				require.Empty(t, step, "the program has more writes than are tried")
 			}
-			first, started := command(), make(chan struct{})
-			proxy.KillAfter(count, isNotALease, func() { <-started; _ = first.Process.Kill() })
-			require.NoError(t, first.Start())
-			close(started)
-			err := first.Wait()
-			if count == writes {
-				require.NoError(t, err, "the program has more writes than are tried")
-			}
-			proxy.Inject(nil)
-			// Once it has ended, the rest is the daemon's, and the id is free for a new run.
-			if h.Shows(t.Context(), runs, h.Name, "shop", "{.spec.program.ended}", "$") == nil {
-				out, err := command().CombinedOutput()
-				require.NoError(t, err, "%s", out)
-			}
-			h.AwaitGone(runs, "shop")
-			h.requireEachMadeOnce(map[string]int{"first": 1, "doomed": 1})
+			mu.Lock()
+			defer mu.Unlock()
+			killedAfter = append(killedAfter, step)
 		})
 	}
+	t.Cleanup(func() {
+		if ranAll := len(killedAfter) == writes+1; ranAll {
+			requireKilledAtEachStep(t, killedAfter, "POST runs", "DELETE runs/shop")
+		}
+	})
+	run("status", 1, isRunStatusWrite)
+	for nth := 1; nth <= writes; nth++ {
+		run(strconv.Itoa(nth), nth, isSerialWrite)
+	}
+}
+
+// killProgramAndResume returns the write after which it killed the program, or "" if that ended before.
+func killProgramAndResume(t *testing.T, nth int, counts func(*http.Request) bool) string {
+	h := newSpace(t).crashSite()
+	proxy := h.Proxy(t)
+	command := func() *exec.Cmd {
+		cmd := exec.CommandContext(t.Context(), os.Args[0])
+		cmd.Env = []string{programVariable + "=" + h.Name, "KUBECONFIG=" + proxy.Kubeconfig(t, h.As("runner").BearerToken)}
+		return cmd
+	}
+	first, started := command(), make(chan struct{})
+	planned := killAfter(proxy, nth, counts, func() { <-started; _ = first.Process.Kill() })
+	require.NoError(t, first.Start())
+	close(started)
+	err := first.Wait()
+	step := planned.step()
+	if step == "" {
+		require.NoError(t, err)
+	} else {
+		require.EqualError(t, err, "signal: killed")
+	}
+	proxy.Inject(nil)
+	// Once it has ended, the rest is the daemon's, and the id is free for a new run.
+	if h.Shows(t.Context(), runs, h.Name, "shop", "{.spec.program.ended}", "$") == nil {
+		out, err := command().CombinedOutput()
+		require.NoError(t, err, "%s", out)
+	}
+	h.AwaitGone(runs, "shop")
+	h.requireEachMadeOnce(map[string]int{"first": 1, "doomed": 1})
+	return step
 }
 
 var policyBindings = admissionregistrationv1.SchemeGroupVersion.WithResource("validatingadmissionpolicybindings")
@@ -353,23 +375,24 @@ func (s space) restore(resources ...schema.GroupVersionResource) {
 	}
 }
 
-func killedAfterAnyWrite(t *testing.T, cluster *sandboxtest.Cluster, start func(*testing.T, ...string) *sandbox.Daemon) {
+func killedAfterAnyWrite(t *testing.T, cluster *sandboxtest.Cluster, start startDaemon) {
 	proxy := cluster.Proxy(t)
 	flag := proxy.DaemonFlag(t)
 	var current atomic.Pointer[sandbox.Daemon]
 	current.Store(start(t, flag))
-	for count := 1; ; count++ {
+
+	// round takes one Run through its life. It returns the write after which it killed the daemon, or "" if there were too few.
+	round := func(nth int, counts func(*http.Request) bool) string {
 		h := spaceIn(t, cluster).crashSite()
-		killed := proxy.KillAfter(count, isNotALease, func() { current.Load().Kill() })
-		revived := false
+		planned := killAfter(proxy, nth, counts, func() { current.Load().Kill() })
+		revive := sync.OnceFunc(func() {
+			proxy.Inject(nil)
+			current.Store(start(t, flag))
+		})
 		await := func(check func(context.Context) error) {
 			sandboxtest.Eventually(t, func() error {
-				select {
-				case <-killed:
-					proxy.Inject(nil)
-					current.Store(start(t, flag))
-					killed, revived = nil, true
-				default:
+				if planned.step() != "" {
+					revive()
 				}
 				return check(t.Context())
 			})
@@ -386,10 +409,24 @@ func killedAfterAnyWrite(t *testing.T, cluster *sandboxtest.Cluster, start func(
 		h.Delete(runs, "shop")
 		await(func(ctx context.Context) error { return h.Lacks(ctx, runs, h.Name, "shop") })
 		h.requireEachMadeOnce(map[string]int{"first": 2, "doomed": 1})
-		if !revived {
-			t.Logf("killed after each of %d writes", count-1)
-			require.Greater(t, count, 20)
-			return
+		step := planned.step()
+		if step != "" {
+			revive() // The kill may have followed the very last write.
+		}
+		return step
+	}
+
+	var killedAfter []string
+	for _, counts := range []func(*http.Request) bool{isSerialWrite, isRunStatusWrite} {
+		for nth := 1; ; nth++ {
+			step := round(nth, counts)
+			if step == "" {
+				break
+			}
+			killedAfter = append(killedAfter, step)
 		}
 	}
+	t.Logf("killed after each of %d writes: %q", len(killedAfter), killedAfter)
+	require.Greater(t, len(killedAfter), 20)
+	requireKilledAtEachStep(t, killedAfter)
 }

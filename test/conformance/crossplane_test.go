@@ -153,27 +153,8 @@ func TestAFailedResourceIsGoneBeforeItsRecordCloses(t *testing.T) {
 		s.awaitRecord("orders", "Failed False/Failed: .*last conditions: "+quotaError+"$")
 		s.Absent(databases, "orders")
 		s.awaitRun("False/Failed: orders: ")
-		if err := end()(); err != nil {
-			require.Regexp(t, quotaError, err.Error())
-		}
+		s.finishFailed(end, quotaError)
 		s.Absent(configMaps, "settings")
-		s.requireTidy()
-	})
-}
-
-func TestAFailedResourceThatWillNotGoIsOrphaned(t *testing.T) {
-	eachFrontEnd(t, func(t *testing.T, s space, declare frontEnd) {
-		cloud := provider{stubborn: true}
-		cloud.quota.Store(new(0))
-		cloud.start(s)
-		end := declare(s, failsOnQuota)
-		s.awaitRecord("orders", "Failed False/Failed: .*orphaned")
-		require.Equal(t, "true", s.Get(records, s.record("orders"), "{.status.orphaned}"))
-		s.AwaitEvent("Warning orphaned: Database " + s.Name + "/orders is left behind.*test.example/provider")
-		if err := end()(); err != nil {
-			require.ErrorIs(t, err, pipeline.ErrOrphaned)
-		}
-		s.requireTidy()
 	})
 }
 

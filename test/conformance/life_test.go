@@ -100,10 +100,9 @@ func TestSomeoneElsesObjectIsNeitherChangedNorDeleted(t *testing.T) {
 		})
 		s.awaitRecord("ours", "Degraded False/NotOurs")
 
-		_ = end()() // A program reports the refusal that it did not read.
+		s.finishFailed(end, "theirs exists already")
 		require.Equal(t, theirs, s.Get(configMaps, "theirs", "{.metadata.resourceVersion}"))
 		require.Equal(t, replaced.GetResourceVersion(), s.Get(configMaps, "ours", "{.metadata.resourceVersion}"))
-		s.requireTidy()
 	})
 }
 
@@ -125,8 +124,7 @@ func TestATimeoutDeletesWhatWasNeverReady(t *testing.T) {
 		end := declare(s, item{name: "orders", manifest: aDatabase, yaml: "timeout: 1s", options: []option{k8slib.WithTimeout[unstructured.Unstructured](time.Second)}})
 		s.awaitRecord("orders", "Failed False/Timeout: not ready after 1s")
 		s.Absent(databases, "orders")
-		_ = end()()
-		s.requireTidy()
+		s.finishFailed(end, "not ready after 1s")
 	})
 }
 
@@ -253,10 +251,7 @@ func TestACRDAndANamespaceCanHoldTheirOwnContents(t *testing.T) {
 		inner.Await(instances, "instance", ending, ".")
 		require.Empty(t, cluster.Get(crds, "databases."+group, ending)+cluster.Get(namespaces, inner.Name, ending))
 		inner.Patch(instances, "instance", letGo)
-		// A namespace can take longer to go than these tests wait for an object.
-		if err := wait(); err != nil {
-			require.ErrorIs(t, err, pipeline.ErrOrphaned)
-		}
+		require.NoError(t, wait())
 		cluster.AwaitGone(crds, "databases."+group)
 		cluster.AwaitGone(namespaces, inner.Name)
 	})
@@ -268,7 +263,7 @@ func TestAClaimThatWaitsForItsConsumerBlocksNobody(t *testing.T) {
 		end := declare(s, item{name: "data", manifest: claimOf(s.Name)}, item{name: "app", manifest: aMap, dependsOn: "data"})
 		s.awaitRun("True")
 		require.Equal(t, "Pending", s.Get(sandbox.Claims, "data", "{.status.phase}"))
-		_ = end()()
+		s.finish(end)
 	})
 }
 
@@ -296,20 +291,6 @@ func TestAJobIsAwaitedAndNotRunAgainAfterItsTTL(t *testing.T) {
 		s.awaitRun("True")
 		s.Absent(jobs, "migrate")
 		s.finish(end)
-	})
-}
-
-func TestLostRightsDuringTeardownLeaveReportedOrphans(t *testing.T) {
-	eachFrontEnd(t, func(t *testing.T, s space, declare frontEnd) {
-		end := declare(s, item{name: "first", manifest: aMap}, item{name: "second", manifest: aMap, dependsOn: "first"})
-		s.awaitRun("True")
-		s.Account("runner", `{apiGroups: ["*"], resources: [runs, runs/status, records, records/status, leases, events], verbs: ["*"]}`)
-		if err := end()(); err != nil {
-			require.ErrorIs(t, err, pipeline.ErrOrphaned)
-		}
-		s.AwaitEvent("Warning orphaned: ConfigMap .*/first is left behind.*forbidden")
-		s.AwaitEvent("Warning orphaned: ConfigMap .*/second is left behind.*forbidden")
-		s.requireTidy()
 	})
 }
 

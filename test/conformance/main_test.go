@@ -38,9 +38,6 @@ func TestMain(m *testing.M) {
 }
 
 const (
-	// patience stands for the ten minutes that an object is given to go.
-	patience = 3 * time.Second
-
 	everything = `{apiGroups: ["*"], resources: ["*"], verbs: [get, list, watch, create, update, patch, delete]}`
 	ready      = "Ready"
 )
@@ -57,7 +54,7 @@ var (
 	jobs        = batchv1.SchemeGroupVersion.WithResource("jobs")
 	crds        = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 
-	daemonArgs  = []string{"pipeline", "--pipeline-removal-timeout=" + patience.String(), "--log-level=debug"}
+	daemonArgs  = []string{"pipeline", "--log-level=debug"}
 	installOnce sync.Once
 	quiet       = pipeline.WithLogger(slog.New(slog.DiscardHandler))
 )
@@ -66,6 +63,8 @@ var (
 type space struct {
 	*sandboxtest.Space
 	t *testing.T
+	// removalTimeout is how long its programs wait for an object to go.
+	removalTimeout time.Duration
 }
 
 // newSpace makes the test parallel, in the shared sandbox.
@@ -80,7 +79,7 @@ func newSpace(t *testing.T) space {
 
 func spaceIn(t *testing.T, cluster *sandboxtest.Cluster) space {
 	t.Helper()
-	s := space{cluster.Space(t), t}
+	s := space{cluster.Space(t), t, sandboxtest.Patience}
 	s.Account("runner", everything)
 	return s
 }
@@ -154,7 +153,7 @@ func (s space) awaitRecord(id, pattern string) {
 // program runs fn as the runner, under the id "shop".
 func (s space) program(ctx context.Context, fn func(pipeline.Context) error, options ...pipeline.Option) error {
 	return pipeline.Run(ctx, "shop", fn, append([]pipeline.Option{
-		pipeline.WithConfig(s.As("runner")), pipeline.WithNamespace(s.Name), pipeline.WithRemovalTimeout(patience), quiet,
+		pipeline.WithConfig(s.As("runner")), pipeline.WithNamespace(s.Name), pipeline.WithRemovalTimeout(s.removalTimeout), quiet,
 	}, options...)...)
 }
 
@@ -232,9 +231,11 @@ func inGo(s space, items ...item) func() func() error {
 	return func() func() error { close(finish); return wait }
 }
 
+var frontEnds = map[string]frontEnd{"YAML": inYAML, "Go": inGo}
+
 func eachFrontEnd(t *testing.T, test func(t *testing.T, s space, declare frontEnd)) {
 	t.Parallel()
-	for name, declare := range map[string]frontEnd{"YAML": inYAML, "Go": inGo} {
+	for name, declare := range frontEnds {
 		t.Run(name, func(t *testing.T) { test(t, newSpace(t), declare) })
 	}
 }
@@ -243,6 +244,23 @@ func eachFrontEnd(t *testing.T, test func(t *testing.T, s space, declare frontEn
 func (s space) finish(end func() func() error) {
 	s.t.Helper()
 	require.NoError(s.t, end()())
+	s.requireTidy()
+}
+
+// endRun ends a run that may end badly. Only a program has an error to give.
+func (s space) endRun(end func() func() error) (isProgram bool, err error) {
+	s.t.Helper()
+	isProgram = s.Get(runs, "shop", "{.spec.program}") != ""
+	return isProgram, end()()
+}
+
+// finishFailed ends a run whose program, if it has one, must report a failure that it did not read.
+func (s space) finishFailed(end func() func() error, pattern string) {
+	s.t.Helper()
+	if isProgram, err := s.endRun(end); isProgram {
+		require.Error(s.t, err)
+		require.Regexp(s.t, pattern, err.Error())
+	}
 	s.requireTidy()
 }
 

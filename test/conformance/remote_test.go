@@ -72,7 +72,7 @@ func TestTheClientOfARemoteClusterGoesWithItsLastResource(t *testing.T) {
 func watchFollowsTheSecret(t *testing.T, other *sandboxtest.Cluster) {
 	s := newSpace(t)
 	other.In(t, "").Put("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", s.Name)
-	moved := space{other.In(t, s.Name), t}
+	moved := space{Space: other.In(t, s.Name), t: t}
 	moved.Account("runner", everything)
 	declared := func(name string) item {
 		return item{name: name, manifest: aMap, secret: "remote", yaml: "reconcileEvery: 1h"}

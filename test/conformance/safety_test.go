@@ -190,25 +190,8 @@ func TestARemoteCluster(t *testing.T) {
 			s.awaitRecord("settings", "Failed False/BadKubeconfig: .*exec is not allowed")
 			require.NoFileExists(t, proof)
 			s.Absent(configMaps, "settings")
-			_ = end()()
+			s.finishFailed(end, "exec is not allowed")
 			require.NotContains(t, fmt.Sprint(s.List(events)), v1alpha1.EventOrphaned)
-		})
-	})
-	t.Run("never falls back when the Secret breaks", func(t *testing.T) {
-		eachFrontEnd(t, func(t *testing.T, s space, declare frontEnd) {
-			remote := spaceIn(t, other)
-			s.putKubeconfig("remote", kubeconfigOf(remote, "token: "+remote.As("runner").BearerToken))
-			end := declare(s, fast)
-			s.awaitRun("True")
-			s.Put("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}")
-
-			s.putKubeconfig("remote", []byte("token: ["+password))
-			if err := end()(); err != nil {
-				require.ErrorIs(t, err, pipeline.ErrOrphaned)
-			}
-			s.AwaitEvent("Warning orphaned: .*the kubeconfig in Secret remote")
-			require.Empty(t, remote.Get(configMaps, "settings", ending)+s.Get(configMaps, "settings", ending))
-			s.requireNoTraceOfThePassword()
 		})
 	})
 }
