@@ -46,6 +46,9 @@ func (l *life) advance(ctx context.Context, declaration *Declaration, manifest M
 	if err != nil {
 		return err
 	}
+	if l.isReplacing() && l.live.GetDeletionTimestamp() == nil {
+		l.setDeadline(declaration.timeout())
+	}
 	l.attached = true
 	return l.observe(ctx, declaration, manifest)
 }
@@ -97,7 +100,7 @@ func (l *life) update(ctx context.Context, declaration *Declaration, manifest Ma
 	case !declaration.Replace || s.Adopted:
 		return lasting(v1alpha1.ReasonInvalid, "%s; undo the edit, or set `replace: true` to have the object made anew", shorten(err.Error(), 1000))
 	}
-	return l.replace(ctx, declaration, manifest)
+	return l.replace(ctx, manifest)
 }
 
 // immutable matches the ways in which Kubernetes says that a field cannot be changed. There is no code for it.
@@ -108,7 +111,7 @@ func isImmutable(err error) bool {
 }
 
 // replace deletes the object, but only after a dry run has shown that its successor can be created.
-func (l *life) replace(ctx context.Context, declaration *Declaration, manifest Manifest) error {
+func (l *life) replace(ctx context.Context, manifest Manifest) error {
 	dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldManager: l.manager}
 	_, err := l.place.Client.Create(ctx, l.marked(manifest.Object, false), dryRun)
 	if !allowsCreate(err) {
@@ -120,12 +123,15 @@ func (l *life) replace(ctx context.Context, declaration *Declaration, manifest M
 	if err := l.place.delete(ctx, l.status.UID); err != nil {
 		return err
 	}
-	if l.status.Phase == v1alpha1.RecordConverging {
-		// With its time used up, the resource would fail between the delete and the create.
-		l.setDeadline(declaration.timeout())
-	}
+	l.status.Deadline = nil // See isReplacing.
 	l.announce(ctx, false, v1alpha1.EventReplaced, "%s is made anew, since an immutable field has changed", l.record.Spec.Target)
 	return errAgain
+}
+
+// isReplacing reports whether the old object has been deleted and its successor is yet to be created. A resource that
+// gave up then would be left with neither, so until the create it has no deadline and no limit on failures.
+func (l *life) isReplacing() bool {
+	return l.status.Phase == v1alpha1.RecordConverging && l.status.Deadline == nil
 }
 
 // allowsCreate reports whether the answer to a dry-run create shows that only the name is in the way. The API server

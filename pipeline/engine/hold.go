@@ -112,7 +112,7 @@ func (l *life) settle(ctx context.Context, declaration *Declaration, err error) 
 		l.enter(v1alpha1.RecordDegraded, f.reason, f.message)
 	case f.kind == lastingFault:
 		return l.fail(ctx, declaration, f)
-	case failures == maxFailures-1 && f.kind == countedFault || l.timeLeft() == 0:
+	case failures == maxFailures-1 && f.kind == countedFault && !l.isReplacing() || l.timeLeft() == 0:
 		// An outage that also keeps the Record from being written must not end anything.
 		if _, err := l.driver.Home.Records.In(l.record.Namespace).Get(l.driver.ctx, l.name, metav1.GetOptions{}); err != nil {
 			l.status.Failures = failures

@@ -6,11 +6,12 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func immutableMap(color string) item {
+	return item{name: "settings", yaml: "replace: true, pollInterval: 20ms", manifest: "{apiVersion: v1, kind: ConfigMap, immutable: true, data: {color: " + color + "}}"}
+}
+
 func TestReplaceDeletesNothingThatCannotBeCreatedAgain(t *testing.T) {
 	t.Parallel()
-	immutableMap := func(color string) item {
-		return item{name: "settings", yaml: "replace: true, pollInterval: 20ms", manifest: "{apiVersion: v1, kind: ConfigMap, immutable: true, data: {color: " + color + "}}"}
-	}
 	for name, test := range map[string]struct {
 		obstruct func(space)
 		cause    string
@@ -62,4 +63,26 @@ spec: {policyName: %[1]s, validationActions: [Deny]}`, s.Name)
 			s.awaitRecord("settings", "Failed .*is not replaced.*"+test.cause)
 		})
 	}
+}
+
+func TestReplaceDoesNotGiveUpBetweenTheDeleteAndTheCreate(t *testing.T) {
+	s := newSpace(t)
+	inYAML(s, immutableMap("blue"))
+	s.awaitRun("True")
+	s.Patch(configMaps, "settings", hold)
+
+	// The time is up at once, and the old object is slow to go.
+	edited := immutableMap("red")
+	edited.yaml += ", timeout: 1ms"
+	inYAML(s, edited)
+	s.awaitRecord("settings", "Converging False/NotReady: it is being deleted")
+
+	// Then the create fails more often than is otherwise tried.
+	s.Account("runner", `{apiGroups: [""], resources: [configmaps], verbs: [get, watch, patch, delete]}`)
+	s.Patch(configMaps, "settings", letGo)
+	s.Await(records, s.record("settings"), "{.status.phase} {.status.failures}", "Converging 10")
+
+	s.Account("runner", everything)
+	s.Await(configMaps, "settings", "{.data.color}", "red")
+	s.awaitRun("True")
 }
