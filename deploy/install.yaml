@@ -547,7 +547,7 @@ spec:
             - --store-max-size=1Ti
             - --store-replicas=1
             - --store-reserve=2Gi
-            - --store-rpc-timeout=5s
+            - --store-rpc-timeout=4s
             - --store-spread=required
             - --store-step=5Gi
             - --usage-interval=30s

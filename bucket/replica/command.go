@@ -21,8 +21,8 @@ const (
 )
 
 // DefaultRPCTimeout is how long a replica's Garage waits for a peer. Garage's own default is five minutes, for which a
-// silent peer would hold up the requests of the other two.
-const DefaultRPCTimeout = 5 * time.Second
+// silent peer would hold up the requests of the other two. A request may wait for it twice in a row.
+const DefaultRPCTimeout = 4 * time.Second
 
 // options are a stored format: a pinned helper image gets them from a newer daemon. Add to them, and remove nothing.
 type options struct {

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/platformd/platformd/bucket/replica"
 	"github.com/platformd/platformd/bucket/store"
 	"github.com/platformd/platformd/bucket/store/v1alpha1"
 	"github.com/platformd/platformd/deploy/sandbox"
@@ -30,7 +31,7 @@ const restartCount = "{.status.containerStatuses[0].restartCount}"
 // A frozen process keeps its connections open and answers nothing. How soon requests pass again depends on the
 // machine, so the test logs that time and requires only that they do.
 func TestAFrozenMemberIsRestartedWhileTheOthersServe(t *testing.T) {
-	s := newSite(t, "--store-replicas=3")
+	s := newSite(t, "--store-replicas=3", "--store-rpc-timeout="+replica.DefaultRPCTimeout.String())
 	content := sandboxtest.Noise("before", 1_100_000)
 	s.bucket.MustWrite("before", content)
 
@@ -39,7 +40,7 @@ func TestAFrozenMemberIsRestartedWhileTheOthersServe(t *testing.T) {
 		number int
 		frozen string
 		// target is the argument for kill(2), where a negative id stands for a process group.
-		target func(replica, garage int) int
+		target func(gateway, garage int) int
 		// cause is what the Module gives as the reason for the restart.
 		cause string
 	}{
@@ -47,13 +48,13 @@ func TestAFrozenMemberIsRestartedWhileTheOthersServe(t *testing.T) {
 		{0, "Garage", garageAlone, "Garage is frozen"},
 		{1, "Garage", garageAlone, "Garage is frozen"},
 		{2, "Garage", garageAlone, "Garage is frozen"},
-		{1, "the gateway", func(replica, _ int) int { return replica }, "failed liveness probe"},
-		{2, "the whole pod", func(replica, _ int) int { return -replica }, "failed liveness probe"},
+		{1, "the gateway", func(gateway, _ int) int { return gateway }, "failed liveness probe"},
+		{2, "the whole pod", func(gateway, _ int) int { return -gateway }, "failed liveness probe"},
 	} {
 		number := test.number
 		pod := member(number) + "-0"
 		restarts := s.system.Get(pods, pod, restartCount)
-		replica, runs := s.Node.Process(daemon.DefaultNamespace, pod)
+		gateway, runs := s.Node.Process(daemon.DefaultNamespace, pod)
 		require.True(t, runs)
 		garage, runs := s.Node.GaragePID(daemon.DefaultNamespace, pod)
 		require.True(t, runs)
@@ -63,7 +64,7 @@ func TestAFrozenMemberIsRestartedWhileTheOthersServe(t *testing.T) {
 			sandboxtest.Eventually(t, func() error { return other.Write(t.Context(), "warm", nil) })
 		}
 
-		require.NoError(t, syscall.Kill(test.target(replica.PID(), garage), syscall.SIGSTOP))
+		require.NoError(t, syscall.Kill(test.target(gateway.PID(), garage), syscall.SIGSTOP))
 		frozen := time.Now()
 		ctx, cancel := context.WithTimeout(t.Context(), sandboxtest.Patience)
 		var waits errgroup.Group

@@ -94,7 +94,7 @@ func TestOnlyAChangedSettingRestartsAPod(t *testing.T) {
 
 		"--store-pod={labels: {}, tolerations: [], topologyKey: '', securityContext: null}": false,
 
-		"--store-rpc-timeout=5s": false,
+		"--store-rpc-timeout=4s": false,
 		"--store-max-size=2Ti":   false,
 		"--store-poll=1s":        false,
 	} {

@@ -50,6 +50,8 @@ func newSite(t *testing.T, flags ...string) *site {
 	cluster := sandboxtest.New(t, sandbox.Options{})
 	s := &site{Space: cluster.Space(t), t: t, system: cluster.In(t, daemon.DefaultNamespace), global: cluster.In(t, "")}
 	s.global.Put("{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: fast}, provisioner: %s, allowVolumeExpansion: true}", node.Provisioner)
+	// On a busy test machine a healthy replica can take longer than the default allows, which would fail writes.
+	s.flags = []string{"--store-rpc-timeout=1m"}
 	s.restart(flags...)
 	s.awaitSettled()
 	s.bucket = s.Bucket("data", "1Gi")

@@ -66,7 +66,7 @@ store:
   floor: 1Gi
   # How long one of three replicas waits for another before it turns to the third. Raise it if
   # writes fail with 503 on slow disks.
-  rpcTimeout: 5s
+  rpcTimeout: 4s
   # Leaves the pods' user and group for the cluster to assign. OpenShift needs this; elsewhere pods
   # would not start with it.
   assignedUser: false
