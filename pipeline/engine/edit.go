@@ -41,16 +41,24 @@ func (e edit) run(ctx context.Context) (*Object, error) {
 		return e.apply(ctx, live, false) // Nothing says how its lists merge.
 	}
 
-	merged := threeway.Merge(threeway.Input{Live: live, Desired: e.desired, Manager: e.manager, Previous: e.previous})
+	input := threeway.Input{Live: live, Desired: e.desired, Manager: e.manager, Previous: e.previous}
+	merged := threeway.Merge(input)
 	// Even if a patch is needed, a dry-run apply comes first. It names a misspelt field, where a patch would drop it or
 	// quote the whole object, a Secret's values included.
-	applied, err := e.apply(ctx, live, merged.NeedsPatch)
+	outcome, err := e.apply(ctx, live, merged.NeedsPatch)
 	switch {
 	case err == nil && !merged.NeedsPatch:
-		return applied, nil
-	case err != nil && !mayBeBlocked(err):
+		return outcome, nil
+	case mayBeBlocked(err):
+		outcome, err = e.dryRunWithoutBlockers(ctx, live, merged)
+	}
+	if err != nil {
 		return nil, err
 	}
+
+	// The dry run shows how those values merge that had no owner, and whose contents the patch must keep.
+	input.Shape = threeway.ShapeOf(outcome.GetManagedFields())
+	merged = threeway.Merge(input)
 	blockers, err := e.findBlockers(ctx, live, merged)
 	if err != nil {
 		return nil, err
@@ -63,6 +71,14 @@ func (e edit) run(ctx context.Context) (*Object, error) {
 		return nil, err
 	}
 	return e.apply(ctx, patched, false)
+}
+
+func (e edit) dryRunWithoutBlockers(ctx context.Context, live *Object, merged threeway.Result) (*Object, error) {
+	blockers, err := e.findBlockers(ctx, live, merged)
+	if err != nil {
+		return nil, err
+	}
+	return e.patch(ctx, live, merged.Without(blockers), true)
 }
 
 // mayBeBlocked reports whether removing some other field could make the server accept an edit.

@@ -3,12 +3,14 @@ package conformance
 import (
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/platformd/platformd/deploy/sandbox/sandboxtest"
@@ -137,6 +139,74 @@ func TestARefusedEditRemovesNothing(t *testing.T) {
 	s.applyWeb(deploymentOf("strategy: {type: Recreate},", `resources: {limits: {cpu: "1"}}`), "adopt: true")
 	s.awaitRun("False/Invalid: .*less than or equal to cpu limit")
 	require.Equal(t, before, s.Get(deployments, "web", "{.spec}"))
+}
+
+func TestADroppedListDoesNotTakeTheItemsOfOthersAlong(t *testing.T) {
+	s := newSpace(t)
+	const (
+		withVolumes = `{apiVersion: apps/v1, kind: Deployment, spec: {replicas: 0, selector: {matchLabels: {app: web}},
+      template: {metadata: {labels: {app: web}}, spec: {volumes: [%s], containers: [{name: web, image: web, volumeMounts: [%s]}]}}}}`
+		ourVolume = "{name: ours, emptyDir: {}}"
+		ourMount  = "{name: ours, mountPath: /ours}"
+	)
+	s.kubectlApply(fmt.Sprintf(withVolumes, ourVolume+", {name: data, emptyDir: {}}", ourMount+", {name: ours, mountPath: /too}, {name: data, mountPath: /data}"))
+	s.applyWeb(fmt.Sprintf(withVolumes, ourVolume, ourMount), "adopt: true")
+
+	// Someone else still mounts the volume that the manifest drops.
+	s.applyWeb(deploymentOf("", ""), "adopt: true")
+	require.Equal(t, "/ours /too /data", s.Get(deployments, "web", ofContainer(".volumeMounts[*].mountPath")))
+	s.awaitRun("False/Invalid: .*Not found")
+}
+
+// The API server generates labels in a Job's template, and no manager owns them.
+func TestAnEditOfALabelDoesNotReplaceAJob(t *testing.T) {
+	s := newSpace(t)
+	const job = `{apiVersion: batch/v1, kind: Job, metadata: {labels: {%s}},
+      spec: {suspend: true, template: {metadata: {}, spec: {restartPolicy: Never, containers: [{name: web, image: web}]}}}}`
+	s.applyWeb(fmt.Sprintf(job, "old: x"), "replace: true")
+	uid := s.UID(jobs, "web")
+	s.Patch(jobs, "web", "metadata: {labels: {old: changed}}")
+	s.applyWeb(fmt.Sprintf(job, ""), "replace: true")
+	s.requireRunReady()
+	require.Equal(t, uid, s.Get(jobs, "web", "{.metadata.uid}{.metadata.labels.old}"))
+}
+
+// Admission gives a claim its finalizer, and no manager owns that.
+func TestAnEditKeepsTheItemsThatAdmissionAdded(t *testing.T) {
+	s := newSpace(t)
+	claims := corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")
+	const claim = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {%s},
+      spec: {storageClassName: "", accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
+	s.applyWeb(fmt.Sprintf(claim, "labels: {old: x}"), "")
+	s.Patch(claims, "web", "metadata: {labels: {old: changed}}")
+	s.applyWeb(fmt.Sprintf(claim, "finalizers: [test.example/hold]"), "")
+	s.requireRunReady()
+
+	// A controller would put the finalizer back, and would then own it.
+	require.NotContains(t, s.Get(claims, "web", "{.metadata.managedFields}"), "pvc-protection")
+	require.Contains(t, s.Get(claims, "web", "{.metadata.finalizers}"), "pvc-protection")
+	s.Patch(claims, "web", letGo)
+}
+
+func TestABlockedEditKeepsTheItemsThatNobodyOwns(t *testing.T) {
+	s := newSpace(t)
+	s.applyWeb(deploymentOf("", ""), "")
+	s.Patch(deployments, "web", "spec: {template: {spec: {containers: [{name: web, image: web, env: [{name: INJECTED}]}]}}}")
+	// Nobody owns what a mutating webhook adds.
+	sandboxtest.Eventually(t, func() error {
+		live, err := s.Client(deployments).Get(t.Context(), "web", metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		isOfThePerson := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "a-person" }
+		live.SetManagedFields(slices.DeleteFunc(live.GetManagedFields(), isOfThePerson))
+		_, err = s.Client(deployments).Update(t.Context(), live, metav1.UpdateOptions{})
+		return err
+	})
+
+	s.applyWeb(deploymentOf("strategy: {type: Recreate},", "env: [{name: NEW}]"), "")
+	s.requireRunReady()
+	require.Equal(t, "INJECTED NEW", s.Get(deployments, "web", ofContainer(".env[*].name")))
 }
 
 func TestDriftThatBlocksAnApplyIsUndone(t *testing.T) {

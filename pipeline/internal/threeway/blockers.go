@@ -1,6 +1,7 @@
 package threeway
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"regexp"
@@ -19,7 +20,7 @@ func (p Path) String() string { return strings.Join(p, ".") }
 // Suspects returns the values, none of them in the manifest, that may be why the API server called the Result's object
 // invalid. A value is suspect if the server says that it excludes or duplicates one of the manifest's, or if it is what
 // remains of a field that the manifest has dropped. One that merely disagrees with the manifest, such as a request above
-// its limit, is not: that is for a person to settle.
+// its limit, is not: that is for a person to settle. The innermost values come first, since they take the least along.
 func (r Result) Suspects(causes []metav1.StatusCause) []Path {
 	found := map[string]Path{}
 	for _, cause := range causes {
@@ -31,6 +32,7 @@ func (r Result) Suspects(causes []metav1.StatusCause) []Path {
 	for _, name := range slices.Sorted(maps.Keys(found)) {
 		paths = append(paths, found[name])
 	}
+	slices.SortStableFunc(paths, func(a, b Path) int { return cmp.Compare(len(b), len(a)) })
 	return paths
 }
 
@@ -75,8 +77,8 @@ func (r Result) suspectsOf(cause metav1.StatusCause) []node {
 	firstForeign := slices.IndexFunc(trail, node.isForeign)
 
 	switch {
-	case firstForeign >= 0 && trail[firstForeign].owners.previous != nil:
-		return trail[firstForeign : firstForeign+1]
+	case last.isRestOfDroppedMap():
+		return trail[firstForeign:]
 	case isClash:
 		return clashingItems(trail, isWhole, cause.Field[strings.LastIndex(cause.Field, ".")+1:])
 	case !isExclusion || !isWhole:
@@ -84,7 +86,7 @@ func (r Result) suspectsOf(cause metav1.StatusCause) []node {
 	case firstForeign < 0 && len(trail) > 1:
 		// The server has named the manifest's side of the pair, or the value that holds both.
 		return append(trail[len(trail)-2].foreignFields(), last.foreignFields()...)
-	case firstForeign == len(trail)-1:
+	case firstForeign == len(trail)-1, firstForeign >= 0 && trail[len(trail)-2].isRestOfDroppedMap():
 		return []node{last}
 	}
 	return nil
@@ -124,6 +126,13 @@ type node struct {
 }
 
 func (n node) isForeign() bool { return n.desired == nil }
+
+// isRestOfDroppedMap reports whether the value is what others own of a map or struct that the manifest has dropped, such
+// as the defaults of a probe. The rest of a dropped list is no such fragment: its items are whole, and someone else's.
+func (n node) isRestOfDroppedMap() bool {
+	_, isMap := n.merged.(map[string]any)
+	return isMap && n.isForeign() && n.owners.previous != nil
+}
 
 // follow returns the nodes from the root to a field that is written as in "spec.ports[0].name", as far as they exist.
 func (r Result) follow(field string) (trail []node, isWhole bool) {

@@ -46,6 +46,11 @@ func AppliedBy(manager string, entries []metav1.ManagedFieldsEntry) FieldSet {
 	return ownershipOf(manager, entries).ours
 }
 
+// ShapeOf returns the fields that any manager owns.
+func ShapeOf(entries []metav1.ManagedFieldsEntry) FieldSet {
+	return ownershipOf("", entries).shape
+}
+
 const (
 	storedVersion = "v1:"
 	// maxStoredBytes leaves room, within etcd's limit, for the manifest in the same Record.
@@ -80,6 +85,10 @@ type ownership struct {
 	previous, ours FieldSet
 	// others is what other managers own, and delegated the part of it that came through a subresource, such as scale.
 	others, delegated FieldSet
+	// patched is what our own patches own, with the defaults that they caused. An apply removes none of it.
+	patched FieldSet
+	// shape is all that is known to have an owner, now or after the edit. It shows which values merge.
+	shape FieldSet
 }
 
 func ownershipOf(manager string, entries []metav1.ManagedFieldsEntry) ownership {
@@ -89,12 +98,15 @@ func ownershipOf(manager string, entries []metav1.ManagedFieldsEntry) ownership 
 		if entry.FieldsV1 == nil || json.NewDecoder(entry.FieldsV1.GetRawReader()).Decode(&set) != nil {
 			continue
 		}
+		o.shape = union(o.shape, set)
 		switch {
 		case entry.Subresource != "":
 			o.others = union(o.others, set)
 			o.delegated = union(o.delegated, set)
 		case entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply:
 			o.ours = set
+		case entry.Manager == manager:
+			o.patched = union(o.patched, set)
 		default:
 			o.others = union(o.others, set)
 		}
@@ -104,15 +116,21 @@ func ownershipOf(manager string, entries []metav1.ManagedFieldsEntry) ownership 
 }
 
 func (o ownership) child(element string) ownership {
-	return ownership{o.previous[element], o.ours[element], o.others[element], o.delegated[element]}
+	return ownership{
+		previous:  o.previous[element],
+		ours:      o.ours[element],
+		others:    o.others[element],
+		delegated: o.delegated[element],
+		patched:   o.patched[element],
+		shape:     o.shape[element],
+	}
 }
 
 func (o ownership) field(name string) ownership { return o.child(fieldPrefix + name) }
 
 // isAtomic reports whether the value is owned only as a whole, so that an apply replaces it.
 func (o ownership) isAtomic() bool {
-	isOwned := o.previous != nil || o.others != nil
-	return isOwned && !o.previous.hasChildren() && !o.others.hasChildren()
+	return o.shape != nil && !o.shape.hasChildren()
 }
 
 // listItem is an item of a list that some manager owns.
@@ -128,7 +146,7 @@ type ownedItems []listItem
 
 func (o ownership) items() ownedItems {
 	var items ownedItems
-	for _, element := range slices.Sorted(maps.Keys(union(o.previous, o.others))) {
+	for _, element := range slices.Sorted(maps.Keys(o.shape)) {
 		item := listItem{ownership: o.child(element)}
 		if text, ok := strings.CutPrefix(element, keyPrefix); ok && utiljson.Unmarshal([]byte(text), &item.key) == nil {
 			items = append(items, item)

@@ -21,6 +21,9 @@ type Input struct {
 	Manager string
 	// Previous is what the last apply set. Without it, the fields that Manager still owns stand in.
 	Previous FieldSet
+	// Shape is the ShapeOf a dry run of the edit, if there has been one. Nobody owns what admission adds to an object, so
+	// without it a list that has only such items looks atomic, and is replaced.
+	Shape FieldSet
 }
 
 // Result is the object as the edit should leave it.
@@ -38,6 +41,7 @@ type Result struct {
 func Merge(in Input) Result {
 	owners := ownershipOf(in.Manager, in.Live.GetManagedFields())
 	owners.previous = union(owners.previous, in.Previous)
+	owners.shape = union(owners.shape, union(in.Previous, in.Shape))
 	result := Result{desired: in.Desired.Object, owners: owners}
 	result.Object = result.mergeMap(in.Live.Object, in.Desired.Object, owners)
 	return result
@@ -46,7 +50,8 @@ func Merge(in Input) Result {
 func (r *Result) merge(live, desired any, owners ownership) any {
 	switch desired := desired.(type) {
 	case map[string]any:
-		if live, ok := live.(map[string]any); ok && !owners.isAtomic() {
+		// An empty map is owned as a whole even if it merges. If it is atomic, the apply empties it.
+		if live, ok := live.(map[string]any); ok && (len(desired) == 0 || !owners.isAtomic()) {
 			return r.mergeMap(live, desired, owners)
 		}
 	case []any:
@@ -123,7 +128,7 @@ func (r *Result) prune(live any, owners ownership) (rest any, stays bool) {
 }
 
 func (r *Result) noteRemoval(owners ownership) {
-	applyRemovesIt := owners.ours != nil && owners.others == nil
+	applyRemovesIt := owners.ours != nil && owners.others == nil && owners.patched == nil
 	if !applyRemovesIt {
 		r.NeedsPatch = true
 	}

@@ -17,6 +17,7 @@ import (
 type edit struct {
 	live, desired                  string
 	previous, ours, others, scaled string
+	patched                        string
 }
 
 func parse(t *testing.T, text string) map[string]any {
@@ -29,6 +30,7 @@ func (e edit) merge(t *testing.T) Result {
 	var entries []string
 	for manager, fields := range map[string]string{
 		"manager: us, operation: Apply": e.ours, "manager: them, operation: Update": e.others, "manager: hpa, operation: Update, subresource: scale": e.scaled,
+		"manager: us, operation: Update": e.patched,
 	} {
 		if fields != "" {
 			entries = append(entries, fmt.Sprintf("{%s, fieldsV1: {f:spec: {%s}}}", manager, fields))
@@ -87,6 +89,12 @@ func TestMerge(t *testing.T) {
 		},
 		"an atomic map is replaced": {
 			edit{live: "selector: {a: 1}", desired: "selector: {b: 2}", ours: "f:selector: {}"}, "selector: {b: 2}", false,
+		},
+		"an empty map keeps what the server put in it": {
+			edit{live: "m: {generated: 1}", desired: "m: {}", ours: "f:m: {}"}, "m: {generated: 1}", false,
+		},
+		"the defaults of our own patch do not keep a dropped struct": {
+			edit{live: "backup: {at: 1, retain: 7}", ours: "f:backup: {f:at: {}}", patched: "f:backup: {.: {}, f:at: {}, f:retain: {}}"}, "", true,
 		},
 		"an atomic list is replaced": {
 			edit{live: "args: [a, b]", desired: "args: [c]", others: "f:args: {}"}, "args: [c]", false,
@@ -150,6 +158,14 @@ func TestWhatIsLeftWithoutTheSuspects(t *testing.T) {
 		"nothing inside an item of someone else is touched": {
 			ports, metav1.StatusCause{Type: forbidden, Field: "spec.l[1].name"}, "l: [{port: 1, name: http}, {port: 2, name: debug}, {port: 3, name: http}]",
 		},
+		"the items of others in a dropped list stay, even if one is invalid": {
+			edit{live: "l: [{name: a}, {name: b}]", ours: "f:l: {" + itemA + "}", others: "f:l: {" + itemB + "}"},
+			metav1.StatusCause{Type: metav1.CauseTypeFieldValueNotFound, Field: "spec.l[0].name"}, "l: [{name: b}]",
+		},
+		"a field of someone else in a dropped map stays, even if it is invalid": {
+			edit{live: "m: {a: 1, b: 2, c: 3}", ours: "f:m: {f:a: {}}", others: "f:m: {f:b: {}, f:c: {}}"},
+			metav1.StatusCause{Type: invalid, Field: "spec.m.b", Message: "must be less than a"}, "m: {b: 2, c: 3}",
+		},
 		"what remains of a dropped field goes if it is invalid": {
 			edit{live: "probe: {port: 1, period: 10}", ours: "f:probe: {f:port: {}}", others: "f:probe: {f:period: {}}"},
 			metav1.StatusCause{Type: metav1.CauseTypeFieldValueRequired, Field: "spec.probe.port"}, "",
@@ -162,6 +178,16 @@ func TestWhatIsLeftWithoutTheSuspects(t *testing.T) {
 			require.Contains(t, rest, "metadata")
 		})
 	}
+}
+
+func TestTheSmallestRemainsOfADroppedFieldGoFirst(t *testing.T) {
+	result := edit{
+		live:   "security: {profile: {type: a, path: b}, nonRoot: true}",
+		ours:   "f:security: {f:profile: {f:type: {}}}",
+		others: "f:security: {f:profile: {f:path: {}}, f:nonRoot: {}}",
+	}.merge(t)
+	suspects := result.Suspects([]metav1.StatusCause{{Type: metav1.CauseTypeFieldValueRequired, Field: "spec.security.profile.type"}})
+	require.Equal(t, []Path{{"spec", "security", "profile"}, {"spec", "security"}}, suspects)
 }
 
 func TestBlockers(t *testing.T) {
