@@ -155,13 +155,25 @@ func (c *controller) configure(ctx context.Context, admin *garage.Client, e entr
 	if e, err = c.setKeys(ctx, admin, e, consumerGrants...); err != nil || e.names().public() == name {
 		return e, err
 	}
-	// A bucket that has had no name holds no object yet, so it can take the present rule for the names of objects.
-	if e.names().public() == "" && !naming.IsExact(e.ID, e.Aliases) {
-		if e, err = c.note(admin.AddAlias(ctx, e.ID, naming.ExactAlias(e.ID))); err != nil {
+	if e, err = c.chooseNaming(ctx, admin, e); err != nil {
+		return e, err
+	}
+	return c.note(admin.AddAlias(ctx, e.ID, name))
+}
+
+// chooseNaming gives a bucket that has had no name, and so no object, the latest rule for the names of objects. While a
+// gateway of the first release runs, the bucket keeps that release's rule, or what was written through it would be lost to the next.
+func (c *controller) chooseNaming(ctx context.Context, admin *garage.Client, e entry) (entry, error) {
+	if e.names().public() != "" || naming.IsExact(e.ID, e.Aliases) {
+		return e, nil
+	}
+	for _, gateway := range append(c.store.Gateways(), admin) {
+		reply, err := gateway.Volume(ctx)
+		if err != nil || reply.NamingVersion < naming.Version {
 			return e, err
 		}
 	}
-	return c.note(admin.AddAlias(ctx, e.ID, name))
+	return c.note(admin.AddAlias(ctx, e.ID, naming.ExactAlias(e.ID)))
 }
 
 // setKeys leaves the internal keys of these grants as the only ones that work. That also denies those of an earlier

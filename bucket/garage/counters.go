@@ -37,6 +37,7 @@ func (now queueState) hasPassed(earlier queueState) bool {
 }
 
 // AwaitCounters returns once the counters that Bucket reports include every write that this node had finished at the call.
+// It reads the metrics, for which Garage counts the rows of every table.
 func (c *Client) AwaitCounters(ctx context.Context) error {
 	const firstPause, longestPause = 10 * time.Millisecond, 500 * time.Millisecond
 	now, err := c.queues(ctx)

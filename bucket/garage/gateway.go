@@ -24,6 +24,8 @@ type Volume struct {
 	Space
 	// Floor is the free space below which the gateway refuses writes.
 	Floor int64 `json:"floor"`
+	// NamingVersion is the latest rule for the names of objects that the gateway knows. The first release leaves it out.
+	NamingVersion int `json:"namingVersion,omitempty"`
 }
 
 // Written returns the buckets changed since cursor, which is empty at first.

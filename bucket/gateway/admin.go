@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/platformd/platformd/bucket/garage"
+	"github.com/platformd/platformd/bucket/internal/naming"
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
@@ -26,7 +27,7 @@ func (g *Gateway) adminRoutes(transport http.RoundTripper) http.Handler {
 			writeJSON(w, http.StatusInternalServerError, garage.Error{Code: "InternalError", Message: err.Error()})
 			return
 		}
-		writeJSON(w, http.StatusOK, garage.Volume{Space: volume.Space, Floor: g.disk.floor})
+		writeJSON(w, http.StatusOK, garage.Volume{Space: volume.Space, Floor: g.disk.floor, NamingVersion: naming.Version})
 	})
 
 	expected := []byte("Bearer " + g.root.AdminToken())
@@ -53,7 +54,9 @@ func (g *Gateway) adminProxy(transport http.RoundTripper) http.Handler {
 			case "UpdateBucket":
 				g.quotas.invalidate(id)
 			case "DeleteBucket":
-				g.quotas.invalidate(id)
+				if resp.StatusCode/100 == 2 {
+					g.quotas.forget(id)
+				}
 				g.written.forget(id)
 				g.names.forget(id)
 			case "ConnectClusterNodes", "ApplyClusterLayout":

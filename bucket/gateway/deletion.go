@@ -5,7 +5,11 @@ import (
 	"encoding/xml"
 )
 
-const noConditions = "the store has no conditional deletes"
+const (
+	noConditions = "the store has no conditional deletes"
+	// maxVersionsInBatch keeps the time between the check of a version and the deletion short. Each check takes 25 ms.
+	maxVersionsInBatch = 20
+)
 
 var deletionSchema = schema{
 	root: "Delete",
@@ -34,10 +38,17 @@ func parseDeletion(body []byte) (deletion, error) {
 	if err := decode(body, deletionSchema, &batch); err != nil {
 		return deletion{}, err
 	}
+	versions := 0
 	for _, object := range batch.Objects {
 		if object.Key == "" {
 			return deletion{}, malformedXML("Each <Object> needs a <Key>.")
 		}
+		if namesVersion(object.Version) {
+			versions++
+		}
+	}
+	if versions > maxVersionsInBatch {
+		return deletion{}, invalidRequest("At most %d objects of a batch may have a <VersionId>. Leave them out: the store keeps no older versions.", maxVersionsInBatch)
 	}
 	return batch, nil
 }

@@ -87,6 +87,17 @@ func FuzzLifecycle(f *testing.F) {
 	})
 }
 
+func TestABatchMayNameOnlyAFewVersions(t *testing.T) {
+	batch := func(version string, objects int) error {
+		object := "<Object><Key>x</Key><VersionId>" + version + "</VersionId></Object>"
+		_, err := parseDeletion([]byte("<Delete>" + strings.Repeat(object, objects) + "</Delete>"))
+		return err
+	}
+	require.NoError(t, batch("null", 1000))
+	require.NoError(t, batch("a", 20))
+	require.ErrorContains(t, batch("a", 21), "At most 20")
+}
+
 func FuzzDeletion(f *testing.F) {
 	f.Add("<Delete>\n<Quiet>true</Quiet><Object><Key> a&#13;<![CDATA[<]]></Key><VersionId>null</VersionId></Object></Delete>")
 	f.Fuzz(func(t *testing.T, body string) {

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/platformd/platformd/bucket/garage"
 	"github.com/platformd/platformd/shared/accesskey"
 )
@@ -12,10 +14,12 @@ import (
 const (
 	// refusalAge is the oldest reading that a write may be refused on. It lets a flood of refusals share one.
 	refusalAge = time.Second
-	// maxRecounts bounds how long a write near the quota waits for a bucket to hold still.
+	// recountPause separates the recounts of a bucket, each of which costs Garage 25 ms of CPU or more.
+	recountPause = 250 * time.Millisecond
+	// maxRecounts bounds how often a write near the quota waits for a bucket to hold still.
 	maxRecounts = 8
-	// idleAccount is how long the figures of a bucket with no writes are kept.
-	idleAccount = time.Minute
+	// admissionTimeout bounds all of a write's waiting.
+	admissionTimeout = 30 * time.Second
 )
 
 var errBucketDeleted = accessDenied("The bucket that this key was issued for has been deleted.")
@@ -30,29 +34,33 @@ type usageSource interface {
 // objects, and a copy or a part not at all.
 //
 // A write is admitted if it fits on top of Garage's last reading, the writes
-// in flight, and those which that reading may have missed. This sum is never
-// too low. Only when it says no does the gateway pay for a closer look.
+// in flight, and all that have ended since the last recount. This sum is never
+// too low. Only when it says no does the gateway pay for a recount.
 type quotas struct {
-	source usageSource
+	source   usageSource
+	counters *counterWatch
 
 	mu       sync.Mutex
 	accounts map[accesskey.BucketID]*account
-	swept    time.Time
 }
 
 func newQuotas(source usageSource) *quotas {
-	return &quotas{source: source, accounts: map[accesskey.BucketID]*account{}}
+	return &quotas{
+		source:   source,
+		counters: &counterWatch{awaitCounters: source.AwaitCounters},
+		accounts: map[accesskey.BucketID]*account{},
+	}
 }
 
-// account is one bucket's figures. They are guarded by quotas.mu.
+// account is one bucket's figures. All but readings are guarded by quotas.mu.
 type account struct {
-	reading reading
-	// renewal is the reading under way, if any. Waiting writes share it.
-	renewal *renewal
+	// readings lets the writes that wait for a refresh or a recount share it.
+	readings singleflight.Group
 
+	reading  reading
 	inFlight amount
-	// unseen holds the finished writes that no reading is known to include.
-	unseen tally
+	// uncounted sums the finished writes that no recount has included.
+	uncounted amount
 	// changed is when a write or a deletion last ended.
 	changed time.Time
 	// completing counts the multipart uploads that are being completed, and completed is when one last was.
@@ -60,7 +68,6 @@ type account struct {
 	completed  time.Time
 	// invalid is when the quotas were last set.
 	invalid time.Time
-	users   int
 }
 
 // write is what an operation asks of a bucket's quota.
@@ -92,22 +99,20 @@ func checkQuota(used, adds, limit amount) error {
 // false only if Garage is known to have stored nothing.
 func (q *quotas) reserve(ctx context.Context, w write) (settle func(stored bool), err error) {
 	a := q.open(w.bucket)
+	ctx, cancel := context.WithTimeout(ctx, admissionTimeout)
+	defer cancel()
 	if err := q.admit(ctx, a, w); err != nil {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		a.users--
 		return nil, err
 	}
 	return func(stored bool) {
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		a.users--
 		a.finish(w, stored, time.Now())
 	}, nil
 }
 
 func (q *quotas) admit(ctx context.Context, a *account, w write) error {
-	notBefore := time.Now().Add(-refusalAge)
+	arrived := time.Now()
 	if err := q.awaitUsableReading(ctx, a, w); err != nil {
 		return err
 	}
@@ -118,45 +123,53 @@ func (q *quotas) admit(ctx context.Context, a *account, w write) error {
 		return nil
 	}
 
-	// The write may fit after all: the sum counts some writes twice, and misses deletions.
-	arrived := time.Now()
-	for range maxRecounts {
-		readAt, err := q.awaitReading(ctx, a, w, notBefore)
-		if err != nil {
+	// The write may fit after all: it may replace an object, and the sum counts some writes twice and misses deletions.
+	for recounts := 0; ; recounts++ {
+		readAt, admitted, err := q.lookCloser(ctx, a, w, arrived)
+		if admitted || err != nil {
 			return err
 		}
-		var replaced amount
-		if w.replaces != nil {
-			if replaced, err = w.replaces(ctx); err != nil {
-				return err
-			}
+		if recounts == maxRecounts {
+			return slowDown("The bucket is close to its quota and is changing too fast to tell whether this write fits. Try again.")
 		}
-
-		q.mu.Lock()
-		var refused error
-		// The replaced object is sure to be counted only in a reading from before it was seen.
-		if a.reading.at.Equal(readAt) {
-			admitted = a.take(w, replaced)
-			refused = a.certainRefusal(w.adds.minus(replaced), arrived)
-		} else {
-			admitted = a.take(w, amount{})
+		if err := sleep(ctx, time.Until(readAt.Add(recountPause))); err != nil {
+			return err
 		}
-		q.mu.Unlock()
-		if admitted {
-			return nil
+		if err := share(ctx, &a.readings, "recount", func() error { return q.recount(a, w.bucket) }); err != nil {
+			return err
 		}
-		if refused != nil {
-			return refused
-		}
-		notBefore = readAt.Add(recountPause)
 	}
-	return slowDown("The bucket is close to its quota and is changing too fast to tell whether this write fits. Try again.")
+}
+
+// lookCloser admits a write by its net effect, or refuses it, or does neither if only a recount can tell. It returns when
+// the reading that it went by is from.
+func (q *quotas) lookCloser(ctx context.Context, a *account, w write, arrived time.Time) (readAt time.Time, admitted bool, err error) {
+	q.mu.Lock()
+	readAt = a.reading.at
+	q.mu.Unlock()
+	var replaced amount
+	if w.replaces != nil {
+		if replaced, err = w.replaces(ctx); err != nil {
+			return readAt, false, err
+		}
+	}
+
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	// The replaced object is sure to be counted only in a reading from before it was seen.
+	if !a.reading.at.Equal(readAt) {
+		return a.reading.at, a.take(w, amount{}), nil
+	}
+	if a.take(w, replaced) {
+		return readAt, true, nil
+	}
+	return readAt, false, a.certainRefusal(w.adds.minus(replaced), arrived)
 }
 
 // take admits a write by its net effect, but holds its whole size against
 // others: the object that it replaces may be deleted before it ends.
 func (a *account) take(w write, replaced amount) bool {
-	used := a.reading.used.plus(a.unseen.total).plus(a.inFlight)
+	used := a.reading.used.plus(a.uncounted).plus(a.inFlight)
 	if checkQuota(used, w.adds.minus(replaced), a.reading.limit) != nil {
 		return false
 	}
@@ -169,9 +182,10 @@ func (a *account) take(w write, replaced amount) bool {
 
 // certainRefusal returns why a write does not fit, or nil if another reading might find room for it.
 func (a *account) certainRefusal(adds amount, arrived time.Time) error {
+	recounted := a.reading.recounted
 	// A client that deletes and then writes must find the room.
-	mayMissDeletion := a.reading.at.Before(arrived) && !a.reading.at.After(a.changed)
-	if !a.reading.exact || mayMissDeletion {
+	mayMissDeletion := recounted.Before(arrived) && !recounted.After(a.changed)
+	if mayMissDeletion || arrived.Sub(recounted) > refusalAge {
 		return nil
 	}
 	return checkQuota(a.reading.used.plus(a.inFlight), adds, a.reading.limit)
@@ -185,33 +199,19 @@ func (a *account) finish(w write, stored bool, now time.Time) {
 	}
 	if stored {
 		a.changed = now
-		a.unseen.add(now, w.adds)
+		a.uncounted = a.uncounted.plus(w.adds)
 	}
 }
 
-// isIdle reports whether the account may be dropped. While Garage's counters trail, only it knows of the last writes.
-func (a *account) isIdle(now time.Time) bool {
-	countersTrail := !a.reading.exact && a.unseen.total != amount{}
-	return a.users == 0 && !countersTrail && now.Sub(a.changed) > idleAccount
-}
-
+// open returns a bucket's account. It is kept while the bucket exists, since only it knows of the uncounted writes.
 func (q *quotas) open(id accesskey.BucketID) *account {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if now := time.Now(); now.Sub(q.swept) > idleAccount {
-		q.swept = now
-		for id, a := range q.accounts {
-			if a.isIdle(now) {
-				delete(q.accounts, id)
-			}
-		}
-	}
 	a := q.accounts[id]
 	if a == nil {
 		a = &account{}
 		q.accounts[id] = a
 	}
-	a.users++
 	return a
 }
 
@@ -220,7 +220,6 @@ func (q *quotas) freed(id accesskey.BucketID) {
 	a := q.open(id)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	a.users--
 	a.changed = time.Now()
 }
 
@@ -231,4 +230,11 @@ func (q *quotas) invalidate(id accesskey.BucketID) {
 	if a := q.accounts[id]; a != nil {
 		a.invalid = time.Now()
 	}
+}
+
+// forget is for a bucket that has been deleted.
+func (q *quotas) forget(id accesskey.BucketID) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	delete(q.accounts, id)
 }

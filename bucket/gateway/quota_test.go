@@ -13,12 +13,15 @@ import (
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
-// slowGarage is a Garage with two faults: its counters trail by any time, and it can stop answering.
+// slowGarage is a Garage whose counters trail by any time, and which can stop answering.
 type slowGarage struct {
 	lag time.Duration
+	// countTime is how long it takes to say that its counters have caught up.
+	countTime time.Duration
 
 	mu      sync.Mutex
 	silent  bool
+	asked   int
 	changes []counted
 }
 
@@ -41,12 +44,13 @@ func (g *slowGarage) fallSilent() {
 
 func (g *slowGarage) AwaitCounters(ctx context.Context) error {
 	g.mu.Lock()
+	g.asked++
 	var last time.Time
 	if n := len(g.changes); n > 0 {
 		last = g.changes[n-1].at
 	}
 	g.mu.Unlock()
-	return sleep(ctx, time.Until(last))
+	return sleep(ctx, max(time.Until(last), g.countTime))
 }
 
 func (g *slowGarage) Bucket(ctx context.Context, _ accesskey.BucketID) (garage.Bucket, error) {
@@ -89,12 +93,32 @@ func TestAQuotaHoldsHoweverFarGaragesCountersTrail(t *testing.T) {
 				}
 				for range 10 {
 					require.Error(t, put(t, q, g, one), "with a lag of %s, peers: %t", lag, hasPeers)
-					time.Sleep(idleAccount / 10)
+					time.Sleep(20 * time.Second)
 				}
-				time.Sleep(lag + readingTimeout)
+				time.Sleep(lag + counterTimeout)
 				require.ErrorContains(t, put(t, q, g, one), "Object quota is reached")
 			})
 		}
+	}
+}
+
+func TestOnALargeStoreABucketWithRoomTakesEveryWrite(t *testing.T) {
+	for _, hasPeers := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			g := &slowGarage{countTime: 5 * time.Second}
+			q := newQuotas(g)
+			const writes = 100
+			for range writes {
+				w := write{adds: amount{bytes: 1}, hasPeers: hasPeers}
+				for range 3 {
+					require.NoError(t, put(t, q, g, w))
+				}
+				g.store(amount{bytes: -3})
+				q.freed(w.bucket)
+				time.Sleep(10 * time.Second)
+			}
+			require.Less(t, g.asked, writes/10, "300 bytes went through 100 of room, so Garage need count only a few times")
+		})
 	}
 }
 

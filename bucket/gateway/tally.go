@@ -14,8 +14,6 @@ func (a amount) minus(b amount) amount { return amount{a.bytes - b.bytes, a.coun
 type tally struct {
 	entries []tallyEntry
 	total   amount
-	// closed keeps the next write out of the last entry.
-	closed bool
 }
 
 type tallyEntry struct {
@@ -29,17 +27,13 @@ const tallyStep = 100 * time.Millisecond
 
 func (t *tally) add(now time.Time, a amount) {
 	t.total = t.total.plus(a)
-	if n := len(t.entries); n > 0 && !t.closed && now.Sub(t.entries[n-1].first) < tallyStep {
+	if n := len(t.entries); n > 0 && now.Sub(t.entries[n-1].first) < tallyStep {
 		entry := &t.entries[n-1]
 		entry.last, entry.amount = now, entry.plus(a)
 		return
 	}
 	t.entries = append(t.entries, tallyEntry{now, now, a})
-	t.closed = false
 }
-
-// cut lets forget drop exactly what has been added so far.
-func (t *tally) cut() { t.closed = true }
 
 // forget drops what was written before a time.
 func (t *tally) forget(before time.Time) {

@@ -16,9 +16,12 @@ var versionID = regexp.MustCompile(`^[0-9a-f]{64}$`)
 // versionCheck decides whether a request that names a version of an object may go on.
 type versionCheck func(key, version string, stored []garage.ObjectVersion) error
 
-// requireVersion asks Garage only if the request names a version. "null" is S3's id for an object that has no versions.
+// namesVersion is false for "null" too, which is S3's id for an object that has no versions.
+func namesVersion(version string) bool { return version != "" && version != "null" }
+
+// requireVersion asks Garage only if the request names a version.
 func (g *Gateway) requireVersion(ctx context.Context, x *exchange, key, version string, check versionCheck) error {
-	if version == "" || version == "null" {
+	if !namesVersion(version) {
 		return nil
 	}
 	if !versionID.MatchString(version) {

@@ -101,9 +101,19 @@ func upgrade(t *testing.T, released, today builds, dir, namespace string, flags 
 		}
 		return nil
 	})
+	writeThroughPinnedGateways(s, flags)
 	require.NoError(t, process.Symlink(today.platformd, podBinary))
 	s.Daemon(t, append(slices.Clone(flags), "--store-helper-image="+newHelperImage)...)
 	return s
+}
+
+// writeThroughPinnedGateways has today's daemon make a bucket while the store's pods keep the release's gateway, as they do
+// when the helper image is pinned.
+func writeThroughPinnedGateways(s *sandboxtest.Space, flags []string) {
+	d := s.Daemon(s.T, append([]string{"bucket", "sts"}, flags...)...)
+	defer d.Stop()
+	b := s.Bucket("pinned", "64Mi")
+	sandboxtest.Eventually(s.T, func() error { return b.Write(s.T.Context(), "/x", []byte("pinned")) })
 }
 
 func storePods(s *sandboxtest.Space) []corev1.Pod {

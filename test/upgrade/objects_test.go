@@ -123,5 +123,10 @@ func (o *storedObjects) requireUsable(s *sandboxtest.Space) {
 	o.bucket.Requires("/x", []byte("new"))
 	s.Await(bucketv1.SystemBuckets, "media", "{.status.objects}", fmt.Sprintf("%d$", len(contents)+1))
 
-	withRetries(s.Bucket("later", "1Gi")).MustWrite("object", contents["small"])
+	withRetries(s.Open("pinned", "pinned")).Requires("/x", []byte("pinned"))
+
+	later := withRetries(s.Bucket("later", "1Gi"))
+	later.MustWrite("x", contents["small"])
+	later.MustWrite("/x", []byte("another"))
+	later.Requires("x", contents["small"])
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
+// Version is the latest rule.
+const Version = 2
+
 // ExactAlias is the alias in Garage that marks a bucket as version 2. It is added before the bucket's public name,
 // so whoever sees the name and not this alias has a bucket of version 1.
 func ExactAlias(id accesskey.BucketID) string {
