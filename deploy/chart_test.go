@@ -99,8 +99,8 @@ func TestEachToggleBringsOnlyItsOwnCRDsAndRoles(t *testing.T) {
 	for part, want := range map[string][]string{
 		"bucket":     {"systembuckets.storage.deckhouse.io", "modules.platformd.dev", "platformd-bucket", "platformd-store"},
 		"sts":        {"systembuckets.storage.deckhouse.io", "platformd-sts"},
-		"autoexpand": {"wavepvcautoexpansions.wavek8s.com", "platformd-autoexpand", "platformd-kubelet-stats"},
-		"pipeline":   {"runs.platformd.dev", "records.platformd.dev", "platformd-pipeline", "platformd-pipeline-program"},
+		"autoexpand": {"wavepvcautoexpansions.wavek8s.com", "platformd-autoexpand", "platformd-kubelet-stats", "platformd-autoexpand-view", "platformd-autoexpand-edit"},
+		"pipeline":   {"runs.platformd.dev", "records.platformd.dev", "platformd-pipeline", "platformd-pipeline-program", "platformd-runs-view", "platformd-runs-edit"},
 	} {
 		t.Run(part, func(t *testing.T) {
 			t.Parallel()
@@ -202,4 +202,14 @@ func TestMonitoringCarriesTheRulesAndTheDashboard(t *testing.T) {
 	require.Subset(t, slices.Collect(maps.Keys(byName)), []string{"ServiceMonitor/platformd", "Service/platformd-metrics", "Service/system-s3-metrics"})
 	require.Equal(t, decode(t, read(t, "chart/files/alerts.yaml"))[0].Object, byName["PrometheusRule/platformd"].Object["spec"])
 	require.Equal(t, map[string]any{"platformd.json": string(read(t, "chart/files/dashboard.json"))}, byName["ConfigMap/platformd-dashboard"].Object["data"])
+}
+
+func TestTheAlertOnALeaderIsLeftOutWhereNoPartNeedsOne(t *testing.T) {
+	all, err := helmTemplate(t, "--set=monitoring.alerts.enabled=true")
+	require.NoError(t, err)
+	require.Contains(t, string(all), "alert: PlatformdNoLeader")
+	onlySTS, err := helmTemplate(t, "--set=monitoring.alerts.enabled=true,bucket.enabled=false,autoexpand.enabled=false,pipeline.enabled=false")
+	require.NoError(t, err)
+	require.NotContains(t, string(onlySTS), "alert: PlatformdNoLeader")
+	require.Equal(t, bytes.Count(all, []byte("alert: "))-1, bytes.Count(onlySTS, []byte("alert: ")))
 }

@@ -486,6 +486,55 @@ subjects:
     namespace: "platformd-system"
 
 ---
+# For people. Nothing is bound to the roles of this file, and none is part of view, edit or admin unless a value says so.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: platformd-runs-view
+  labels:
+    app.kubernetes.io/name: platformd
+rules:
+  - apiGroups: [platformd.dev]
+    resources: [runs, records]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: platformd-runs-edit
+  labels:
+    app.kubernetes.io/name: platformd
+rules:
+  - apiGroups: [platformd.dev]
+    resources: [runs]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [platformd.dev]
+    resources: [records]
+    verbs: [get, list, watch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: platformd-autoexpand-view
+  labels:
+    app.kubernetes.io/name: platformd
+rules:
+  - apiGroups: [wavek8s.com]
+    resources: [wavepvcautoexpansions]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: platformd-autoexpand-edit
+  labels:
+    app.kubernetes.io/name: platformd
+rules:
+  - apiGroups: [wavek8s.com]
+    resources: [wavepvcautoexpansions]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:

@@ -36,11 +36,15 @@ autoexpand:
     url: ""
     # Label matchers that pick this cluster's series, such as cluster="prod".
     selector: ""
+  # Adds policies to Kubernetes's roles view, edit and admin. Whoever may write one can grow any claim of its namespace.
+  aggregateRoles: false
 
 pipeline:
   enabled: true
   # The namespaces whose Runs the daemon drives. Empty means all.
   namespaces: []
+  # Adds Runs to Kubernetes's roles view, edit and admin.
+  aggregateRoles: false
 
 # The Garage cluster that the bucket part runs.
 store:

@@ -44,7 +44,16 @@ metadata:
   name: platformd
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- merge (include "platformd.labels" . | fromYaml) $monitoring.alerts.labels | toYaml | nindent 4 }}
-spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- $alerts := .Files.Get "files/alerts.yaml" | fromYaml }}
+{{- if not (or .Values.bucket.enabled .Values.autoexpand.enabled .Values.pipeline.enabled) }}
+  {{- /* STS by itself takes no Lease, so no replica ever leads. */}}
+  {{- range $group := $alerts.groups }}
+    {{- $rules := list }}
+    {{- range $group.rules }}{{ if ne .alert "PlatformdNoLeader" }}{{ $rules = append $rules . }}{{ end }}{{ end }}
+    {{- $_ := set $group "rules" $rules }}
+  {{- end }}
+{{- end }}
+spec: {{- toYaml $alerts | nindent 2 }}
 {{- end }}
 {{- if $monitoring.dashboard.enabled }}
 ---

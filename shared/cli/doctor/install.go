@@ -155,7 +155,7 @@ func (e *examination) checkRights(ctx context.Context) {
 func (e *examination) neededRights() (rights []authorizationv1.ResourceAttributes) {
 	for _, object := range e.shipped {
 		var role rbacv1.Role
-		if kind := object.GetKind(); kind != "Role" && kind != "ClusterRole" || !e.needs(object.GetName()) || strings.HasSuffix(object.GetName(), "-program") ||
+		if kind := object.GetKind(); kind != "Role" && kind != "ClusterRole" || !e.needs(object.GetName()) || isForUsers(object.GetName()) ||
 			runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &role) != nil {
 			continue
 		}
@@ -176,6 +176,11 @@ func (e *examination) neededRights() (rights []authorizationv1.ResourceAttribute
 		}
 	}
 	return rights
+}
+
+// isForUsers reports whether a shipped role is one that the daemon is not bound to.
+func isForUsers(role string) bool {
+	return strings.HasSuffix(role, "-program") || strings.HasSuffix(role, "-view") || strings.HasSuffix(role, "-edit")
 }
 
 func expand(rule rbacv1.PolicyRule) (rights []authorizationv1.ResourceAttributes) {
