@@ -57,6 +57,8 @@ type finding struct {
 	grant
 	// stored is nil if Garage has no bucket, or was not asked.
 	stored *entry
+	// unfilteredRules is nil if the bucket's lifecycle rules were not read.
+	unfilteredRules *int32
 	// ready is the condition BucketReady.
 	ready metav1.Condition
 	// again, if set, is when to look next.
@@ -93,6 +95,7 @@ func (c *controller) reconcile(ctx context.Context, key loop.Key) error {
 		found.ready = status.False(v1alpha1.ConditionBucketReady, v1alpha1.ReasonWaitingForStore, "The store did not make the bucket; the daemon tries again, and its log says why.")
 	}
 
+	found = c.withLifecycle(ctx, found)
 	endpoints, _ := c.store.Endpoints()
 	connection, connectErr := c.connect(ctx, b, found, endpoints)
 	if writeErr := c.report(ctx, b, describe(b, found, connection, endpoints.URL)); writeErr != nil || err != nil || connectErr != nil {

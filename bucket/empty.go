@@ -24,14 +24,7 @@ type emptier struct {
 }
 
 func newEmptier(gateway *garage.Client, root accesskey.Root, id accesskey.BucketID) emptier {
-	endpoint, client := gateway.Gateway()
-	key := root.Mint(accesskey.Claims{Bucket: id, Grants: accesskey.Purge, Expiry: time.Now().Add(30 * time.Minute)})
-	return emptier{bucket: new(deletingAlias(id)), s3: s3.New(s3.Options{
-		BaseEndpoint: &endpoint, UsePathStyle: true, Region: garage.Region, HTTPClient: client, RetryMaxAttempts: 1,
-		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
-			return aws.Credentials{AccessKeyID: key.ID, SecretAccessKey: key.Secret}, nil
-		}),
-	})}
+	return emptier{bucket: new(deletingAlias(id)), s3: newS3Client(gateway, root, id, accesskey.Purge)}
 }
 
 // deleteFor deletes the objects after cursor for about this long. It returns where to go on, or "" at the end. Listing

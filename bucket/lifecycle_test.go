@@ -211,7 +211,7 @@ func TestAHundredProcessesShareOneKey(t *testing.T) {
 	for i := range outputs {
 		processes.Go(func() error {
 			cmd := exec.CommandContext(t.Context(), sandboxtest.Binary(t), "bucket", "credentials", "--format=process", "--cache-dir="+cache)
-			cmd.Env = b.Environ()
+			cmd.Env = append(b.Environ(), sandboxtest.RaceVariable())
 			out, err := cmd.Output()
 			outputs[i] = string(out)
 			return err

@@ -79,12 +79,14 @@ func TestABucketOfTheFirstReleaseGoesOnDroppingLeadingSlashes(t *testing.T) {
 	require.Equal(t, []string{"/", "copy", "x"}, names(t, b))
 	require.Equal(t, "204 ", send(t, b, http.MethodDelete, "//x", "", nil))
 	require.Equal(t, []string{"/", "copy"}, names(t, b))
+	s.Await(buckets, "media", "{.status.dropsLeadingSlashes}", "true")
 }
 
 // olderBucket returns a bucket that has only the aliases of the first release, which are its owner and its name.
 func olderBucket(t *testing.T, s *sandboxtest.Space, name string) *sandboxtest.Bucket {
 	t.Helper()
 	b := s.Bucket(name, "64Mi")
+	require.Empty(t, s.Get(buckets, name, "{.status.dropsLeadingSlashes}"))
 	removeAlias(t, s, *b.Bucket, "names.v2.")
 	return b
 }

@@ -1,10 +1,13 @@
 package bucket
 
 import (
+	"cmp"
+
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/platformd/platformd/bucket/internal/naming"
 	"github.com/platformd/platformd/bucket/v1alpha1"
 	"github.com/platformd/platformd/shared/growth"
 	"github.com/platformd/platformd/shared/status"
@@ -17,6 +20,8 @@ func describe(b *v1alpha1.SystemBucket, found finding, connection metav1.Conditi
 	if e := found.stored; e != nil {
 		s.BucketID, s.BucketName, s.Endpoint = e.ID.String(), b.BucketName(), endpoint
 		s.UsedBytes, s.Objects = e.Bytes, e.Objects
+		s.DropsLeadingSlashes = !naming.IsExact(e.ID, e.Aliases)
+		s.UnfilteredLifecycleRules = cmp.Or(found.unfilteredRules, s.UnfilteredLifecycleRules)
 		// A quota that was changed by hand must not become the one to restore.
 		if found.ready.Status == metav1.ConditionTrue {
 			s.QuotaBytes, s.QuotaObjects = e.quota(), ptr.Deref(e.Quotas.MaxObjects, 0)

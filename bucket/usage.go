@@ -114,8 +114,10 @@ func (f *usageFollower) read(ctx context.Context, admin *garage.Client, id acces
 		f.schedule.noteFailure(id, time.Now())
 		return err
 	}
+	// A write may have changed the lifecycle rules, which a reading does not show.
+	written := f.schedule.buckets[id].written
 	f.schedule.noteReading(id, e.Bytes != before.Bytes || e.Objects != before.Objects, time.Now())
-	if !reflect.DeepEqual(before.Bucket, e.Bucket) {
+	if written || !reflect.DeepEqual(before.Bucket, e.Bucket) {
 		f.wakeOwner(before)
 	}
 	if expiry := f.timing.uploadExpiry; e.UnfinishedUploads > 0 && time.Since(f.swept[id]) > expiry/24 {

@@ -1219,6 +1219,10 @@ spec:
                 required:
                 - name
                 type: object
+              dropsLeadingSlashes:
+                description: DropsLeadingSlashes is set on a bucket of the first release,
+                  in which the names /x and x are one object.
+                type: boolean
               endpoint:
                 description: Endpoint is the S3 URL inside the cluster.
                 type: string
@@ -1253,6 +1257,12 @@ spec:
                   as quotaBytes.
                 maxLength: 32
                 type: string
+              unfilteredLifecycleRules:
+                description: |-
+                  UnfilteredLifecycleRules is the number of lifecycle rules that expire objects and have no filter, and so are for
+                  the whole bucket. It is absent until the rules have been read.
+                format: int32
+                type: integer
               usedBytes:
                 description: UsedBytes is the total size of the objects.
                 format: int64

@@ -87,6 +87,13 @@ type SystemBucketStatus struct {
 	// Objects is the number of objects.
 	// +optional
 	Objects int64 `json:"objects"`
+	// UnfilteredLifecycleRules is the number of lifecycle rules that expire objects and have no filter, and so are for
+	// the whole bucket. It is absent until the rules have been read.
+	// +optional
+	UnfilteredLifecycleRules *int32 `json:"unfilteredLifecycleRules,omitempty"`
+	// DropsLeadingSlashes is set on a bucket of the first release, in which the names /x and x are one object.
+	// +optional
+	DropsLeadingSlashes bool `json:"dropsLeadingSlashes,omitempty"`
 	// Conditions are BucketReady, ConnectionReady, their aggregate Ready, and SizeUpToDate.
 	// +listType=map
 	// +listMapKey=type

@@ -106,6 +106,11 @@ func (in *SystemBucketStatus) DeepCopyInto(out *SystemBucketStatus) {
 		*out = new(ConnectionRef)
 		**out = **in
 	}
+	if in.UnfilteredLifecycleRules != nil {
+		in, out := &in.UnfilteredLifecycleRules, &out.UnfilteredLifecycleRules
+		*out = new(int32)
+		**out = **in
+	}
 	if in.Conditions != nil {
 		in, out := &in.Conditions, &out.Conditions
 		*out = make([]v1.Condition, len(*in))

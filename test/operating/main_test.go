@@ -30,7 +30,7 @@ func read(t *testing.T, path string) string {
 func alone(t *testing.T, env []string, args ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), sandboxtest.Binary(t), args...)
-	cmd.Env = append([]string{"HOME=" + t.TempDir()}, env...)
+	cmd.Env = append([]string{"HOME=" + t.TempDir(), sandboxtest.RaceVariable()}, env...)
 	out, err := cmd.CombinedOutput()
 	require.Error(t, err)
 	require.Regexp(t, `^error: [^\n]+\n$`, string(out))

@@ -28,6 +28,8 @@ const (
 	passed verdict = "ok"
 	// unknown is a check that this user, or this machine, cannot make.
 	unknown verdict = "unknown"
+	// warning is a danger that may be intended. It does not fail the command.
+	warning verdict = "warning"
 	fault   verdict = "fault"
 )
 
@@ -109,6 +111,10 @@ func (e *examination) run(ctx context.Context) error {
 	}
 	if e.runs("bucket") {
 		e.checkStore(ctx)
+		e.checkLifecycles(ctx)
+	}
+	if e.runs("sts") {
+		e.checkWildcards(ctx)
 	}
 	return nil
 }
@@ -125,10 +131,18 @@ func (e *examination) fail(check, message, fix string) {
 	e.findings = append(e.findings, finding{check, fault, message, fix})
 }
 
+func (e *examination) warn(check, message, fix string) {
+	e.findings = append(e.findings, finding{check, warning, message, fix})
+}
+
+func (e *examination) skip(check, why string) {
+	e.findings = append(e.findings, finding{Check: check, Verdict: unknown, Message: "not checked: " + why})
+}
+
 // skipped notes a check that could not be made, and reports whether there was an error. A missing CRD has its own check.
 func (e *examination) skipped(check string, err error) bool {
 	if err != nil && !kube.IsUnknownResource(err) {
-		e.findings = append(e.findings, finding{Check: check, Verdict: unknown, Message: "not checked: " + err.Error()})
+		e.skip(check, err.Error())
 	}
 	return err != nil
 }
@@ -136,7 +150,7 @@ func (e *examination) skipped(check string, err error) bool {
 func (e *examination) print(out io.Writer) error {
 	var text strings.Builder
 	painter := cli.PainterFor(out)
-	tones := map[verdict]cli.Tone{passed: cli.Good, unknown: cli.Busy, fault: cli.Bad}
+	tones := map[verdict]cli.Tone{passed: cli.Good, unknown: cli.Busy, warning: cli.Busy, fault: cli.Bad}
 	for _, f := range e.findings {
 		fmt.Fprintf(&text, "%s %-9s %s\n", painter.Paint(tones[f.Verdict], fmt.Sprintf("%-7s", f.Verdict)), f.Check, cli.OneLine(f.Message))
 		if f.Fix != "" {
