@@ -113,9 +113,11 @@ kind: image ## Make a kind cluster and install the chart in it
 	@command -v kind >/dev/null || { echo "kind is not on PATH: install it, and Docker or Podman" >&2; exit 1; }
 	kind get clusters | grep -qx $(KIND_CLUSTER) || kind create cluster --name $(KIND_CLUSTER)
 	$(LOAD_IMAGE) "$(DIST)/platformd.tar"
-	$(call with,helm) helm upgrade --install platformd deploy/chart --kube-context kind-$(KIND_CLUSTER) \
+	@# The tag stays the same, so an annotation with the binary's checksum is what restarts the daemon and the store.
+	build=$$(cksum <"$(DIST)/platformd" | cut -d ' ' -f 1) && $(call with,helm) helm upgrade --install platformd deploy/chart --kube-context kind-$(KIND_CLUSTER) \
 		--namespace platformd-system --create-namespace --values deploy/kind/values.yaml --wait \
-		--set-string image.repository=$(REPOSITORY),image.tag=$(VERSION),podAnnotations.build=$$(cksum <"$(DIST)/platformd" | cut -d ' ' -f 1)
+		--set-string image.repository=$(REPOSITORY),image.tag=$(VERSION) \
+		--set-string "podAnnotations.build=$$build,store.pod.annotations.build=$$build"
 
 $(CONTROLLER_GEN):
 	GOBIN="$(@D)" go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN_VERSION)

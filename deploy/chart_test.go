@@ -5,7 +5,10 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -212,4 +215,22 @@ func TestTheAlertOnALeaderIsLeftOutWhereNoPartNeedsOne(t *testing.T) {
 	require.NoError(t, err)
 	require.NotContains(t, string(onlySTS), "alert: PlatformdNoLeader")
 	require.Equal(t, bytes.Count(all, []byte("alert: "))-1, bytes.Count(onlySTS, []byte("alert: ")))
+}
+
+// kind needs Docker, so this runs only the step of the recipe that installs the chart, and has Helm render in its place.
+func TestMakeKindRestartsTheStoreWithEachNewBuild(t *testing.T) {
+	dist := t.TempDir()
+	recipe, err := exec.CommandContext(t.Context(), "make", "--directory=..", "--dry-run", "kind", "DIST="+dist).Output()
+	require.NoError(t, err)
+	step := regexp.MustCompile(`(?m)^.*helm upgrade --install(.*\\\n)*.*$`).FindString(string(recipe))
+	step = strings.NewReplacer("upgrade --install", "template", "--kube-context kind-platformd", "").Replace(step)
+	storeArgs := func(build string) []string {
+		require.NoError(t, os.WriteFile(filepath.Join(dist, "platformd"), []byte(build), 0o600))
+		helm := exec.CommandContext(t.Context(), "sh", "-c", step)
+		helm.Dir = ".."
+		manifests, err := helm.Output()
+		require.NoError(t, err, step)
+		return daemonArgs(t, decode(t, manifests))
+	}
+	require.NotEqual(t, storeArgs("first"), storeArgs("second"), "the store's pods restart only for the daemon's flags")
 }

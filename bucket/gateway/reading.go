@@ -19,7 +19,7 @@ const (
 	readingAgeWithPeers = 5 * time.Second
 	// peerPatience is how long a write then waits for a new one. Garage's answer may hang on a silent peer, while writes
 	// could go on without it.
-	peerPatience = 2 * time.Second
+	peerPatience = time.Second
 	// maxReadingAgeWithPeers is the oldest reading that a write may go on with after that.
 	maxReadingAgeWithPeers = time.Minute
 

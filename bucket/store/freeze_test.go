@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -36,6 +37,7 @@ func TestAFrozenMemberIsRestartedWhileTheOthersServe(t *testing.T) {
 	s.bucket.MustWrite("before", content)
 
 	garageAlone := func(_, garage int) int { return garage }
+	wholePod := func(gateway, _ int) int { return -gateway }
 	for _, test := range []struct {
 		number int
 		frozen string
@@ -44,12 +46,12 @@ func TestAFrozenMemberIsRestartedWhileTheOthersServe(t *testing.T) {
 		// cause is what the Module gives as the reason for the restart.
 		cause string
 	}{
-		// A node reads from itself and its nearest peer, so only some of these freeze one that the others depend on.
 		{0, "Garage", garageAlone, "Garage is frozen"},
-		{1, "Garage", garageAlone, "Garage is frozen"},
-		{2, "Garage", garageAlone, "Garage is frozen"},
 		{1, "the gateway", func(gateway, _ int) int { return gateway }, "failed liveness probe"},
-		{2, "the whole pod", func(gateway, _ int) int { return -gateway }, "failed liveness probe"},
+		// A node reads from itself and its nearest peer, so only some of these freeze one that the others depend on.
+		{2, "the whole pod", wholePod, "failed liveness probe"},
+		{0, "the whole pod", wholePod, "failed liveness probe"},
+		{1, "the whole pod", wholePod, "failed liveness probe"},
 	} {
 		number := test.number
 		pod := member(number) + "-0"
@@ -64,6 +66,9 @@ func TestAFrozenMemberIsRestartedWhileTheOthersServe(t *testing.T) {
 			sandboxtest.Eventually(t, func() error { return other.Write(t.Context(), "warm", nil) })
 		}
 
+		// The others must serve without the help of a kubelet, which a lost node does not give.
+		allowRestart := s.Node.HoldRestarts()
+		t.Cleanup(allowRestart)
 		require.NoError(t, syscall.Kill(test.target(gateway.PID(), garage), syscall.SIGSTOP))
 		frozen := time.Now()
 		ctx, cancel := context.WithTimeout(t.Context(), sandboxtest.Patience)
@@ -93,13 +98,15 @@ func TestAFrozenMemberIsRestartedWhileTheOthersServe(t *testing.T) {
 			}
 			return nil
 		})
+		served := waits.Wait()
+		allowRestart()
 		await("the Module reports the restart", func(ctx context.Context) error {
 			return s.Shows(ctx, v1alpha1.Modules, "", v1alpha1.StoreName, sandbox.Condition(v1alpha1.ConditionReplicationReady),
 				"True.*"+member(number)+" was last restarted [^.]*"+test.cause)
 		})
 		err := waits.Wait()
 		cancel()
-		require.NoError(t, err)
+		require.NoError(t, cmp.Or(served, err))
 		s.awaitSettled()
 	}
 	s.In(t, metav1.NamespaceDefault).AwaitEvent("Warning ReplicaMissing")

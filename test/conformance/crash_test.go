@@ -127,7 +127,7 @@ func killProgramAndResume(t *testing.T, nth int, counts func(*http.Request) bool
 	proxy := h.Proxy(t)
 	command := func() *exec.Cmd {
 		cmd := exec.CommandContext(t.Context(), os.Args[0])
-		cmd.Env = []string{programVariable + "=" + h.Name, "KUBECONFIG=" + proxy.Kubeconfig(t, h.As("runner").BearerToken)}
+		cmd.Env = []string{programVariable + "=" + h.Name, "KUBECONFIG=" + proxy.Kubeconfig(t, h.As("runner").BearerToken), sandboxtest.RaceVariable()}
 		return cmd
 	}
 	first, started := command(), make(chan struct{})

@@ -112,7 +112,8 @@ func upgrade(t *testing.T, released, today builds, dir, namespace string, flags 
 func writeThroughPinnedGateways(s *sandboxtest.Space, flags []string) {
 	d := s.Daemon(s.T, append([]string{"bucket", "sts"}, flags...)...)
 	defer d.Stop()
-	b := s.Bucket("pinned", "64Mi")
+	s.Put("{apiVersion: v1, kind: Namespace, metadata: {name: pinned, labels: {heritage: deckhouse}}}")
+	b := s.In(s.T, "pinned").Bucket("pinned", "64Mi")
 	sandboxtest.Eventually(s.T, func() error { return b.Write(s.T.Context(), "/x", []byte("pinned")) })
 }
 

@@ -123,7 +123,7 @@ func (o *storedObjects) requireUsable(s *sandboxtest.Space) {
 	o.bucket.Requires("/x", []byte("new"))
 	s.Await(bucketv1.SystemBuckets, "media", "{.status.objects}", fmt.Sprintf("%d$", len(contents)+1))
 
-	withRetries(s.Open("pinned", "pinned")).Requires("/x", []byte("pinned"))
+	withRetries(s.In(s.T, "pinned").Open("pinned", "pinned")).Requires("/x", []byte("pinned"))
 
 	later := withRetries(s.Bucket("later", "1Gi"))
 	later.MustWrite("x", contents["small"])

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os/exec"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -25,6 +26,7 @@ type container struct {
 	address netip.Addr
 	dir     string
 	process atomic.Pointer[process.Process]
+	kills   sync.Locker
 
 	state     corev1.ContainerState
 	lastState corev1.ContainerState
@@ -36,8 +38,8 @@ type container struct {
 	since     metav1.Time // when ready last changed
 }
 
-func newContainer(pod types.UID, address netip.Addr, dir string) *container {
-	return &container{pod: pod, address: address, dir: dir, admitted: now(), since: now()}
+func newContainer(pod types.UID, address netip.Addr, dir string, kills sync.Locker) *container {
+	return &container{pod: pod, address: address, dir: dir, kills: kills, admitted: now(), since: now()}
 }
 
 // now is as precise as the API server stores it, so that statuses compare equal.
@@ -66,7 +68,7 @@ func (c *container) sync(ctx context.Context, pod *corev1.Pod, prepare func() (p
 			return
 		}
 		c.process.Store(running)
-		go enforceLiveness(running, c.address, pod)
+		go c.enforceLiveness(running, pod)
 		c.state = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now()}}
 	}
 }

@@ -64,6 +64,9 @@ type Node struct {
 	secrets    *kube.Cache[*corev1.Secret]
 	configMaps *kube.Cache[*corev1.ConfigMap]
 
+	// kills is held to end a container that has failed a probe, and by HoldRestarts.
+	kills sync.Mutex
+
 	cancel context.CancelFunc
 	tasks  sync.WaitGroup
 

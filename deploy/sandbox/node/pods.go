@@ -164,7 +164,7 @@ func (n *Node) admit(key loop.Key, pod *corev1.Pod) *container {
 		octets[3] = n.lastAddress
 		address := netip.AddrFrom4(octets)
 		if !slices.ContainsFunc(others, func(c *container) bool { return c.address == address }) {
-			c := newContainer(pod.UID, address, filepath.Join(n.scratch, fmt.Sprint(n.lastAddress)))
+			c := newContainer(pod.UID, address, filepath.Join(n.scratch, fmt.Sprint(n.lastAddress)), &n.kills)
 			n.containers[key] = c
 			return c
 		}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -34,16 +35,26 @@ func (c *container) probeReadiness(ctx context.Context, spec corev1.Container) {
 	}
 }
 
+// HoldRestarts keeps failed probes from restarting any container until release is called, as when a node is cut off.
+func (n *Node) HoldRestarts() (release func()) {
+	n.kills.Lock()
+	return sync.OnceFunc(n.kills.Unlock)
+}
+
 // enforceLiveness ends the process if it fails its startup probe or, after that, its liveness probe. It returns when the
 // process has ended, for whatever reason.
-func enforceLiveness(running *process.Process, address netip.Addr, pod *corev1.Pod) {
+func (c *container) enforceLiveness(running *process.Process, pod *corev1.Pod) {
 	spec := pod.Spec.Containers[0]
-	failed := awaitFailure(running, address, spec)
+	failed := awaitFailure(running, c.address, spec)
 	if failed == nil {
 		return
 	}
 	// Process.Stop would also wake a frozen process, which a kubelet does not do.
-	_ = syscall.Kill(running.PID(), syscall.SIGTERM)
+	c.kills.Lock()
+	if !running.Exited() {
+		_ = syscall.Kill(running.PID(), syscall.SIGTERM)
+	}
+	c.kills.Unlock()
 	grace := cmp.Or(failed.TerminationGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds, new(int64(0)))
 	select {
 	case <-running.Done():
