@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
