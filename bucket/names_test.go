@@ -82,7 +82,7 @@ func TestABucketOfTheFirstReleaseGoesOnDroppingLeadingSlashes(t *testing.T) {
 	s.Await(buckets, "media", "{.status.dropsLeadingSlashes}", "true")
 }
 
-// olderBucket returns a bucket that has only the aliases of the first release, which are its owner and its name.
+// olderBucket returns a bucket that has only the aliases of release 0.1.0, which are its owner and its name.
 func olderBucket(t *testing.T, s *sandboxtest.Space, name string) *sandboxtest.Bucket {
 	t.Helper()
 	b := s.Bucket(name, "64Mi")

@@ -162,7 +162,7 @@ func (c *controller) configure(ctx context.Context, admin *garage.Client, e entr
 }
 
 // chooseNaming gives a bucket that has had no name, and so no object, the latest rule for the names of objects. While a
-// gateway of the first release runs, the bucket keeps that release's rule, or what was written through it would be lost to the next.
+// gateway of release 0.1.0 runs, the bucket keeps that release's rule, or what was written through it would be lost to the next.
 func (c *controller) chooseNaming(ctx context.Context, admin *garage.Client, e entry) (entry, error) {
 	if e.names().public() != "" || naming.IsExact(e.ID, e.Aliases) {
 		return e, nil

@@ -578,7 +578,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: platformd
-          image: "localhost/platformd:0.1.0"
+          image: "localhost/platformd:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - run
@@ -591,7 +591,7 @@ spec:
             - --max-live-keys=50
             - --namespace=platformd-system
             - --store-floor=1Gi
-            - --store-helper-image=localhost/platformd:0.1.0
+            - --store-helper-image=localhost/platformd:0.2.0
             - --store-image=dxflrs/garage:v2.2.0
             - --store-max-size=1Ti
             - --store-replicas=1

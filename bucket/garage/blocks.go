@@ -3,10 +3,10 @@ package garage
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
+
+	"github.com/platformd/platformd/shared/accesskey"
 )
 
 // BlockError is a block that a node failed to fetch or hand over.
@@ -57,8 +57,8 @@ func (c *Client) BlockUser(ctx context.Context, hash string) (string, error) {
 			Deleted  bool   `json:"versionDeleted"`
 			Backlink struct {
 				Object *struct {
-					Bucket string `json:"bucketId"`
-					Key    string `json:"key"`
+					Bucket accesskey.BucketID `json:"bucketId"`
+					Key    string             `json:"key"`
 				} `json:"object"`
 			} `json:"backlink"`
 		} `json:"versions"`
@@ -72,18 +72,11 @@ func (c *Client) BlockUser(ctx context.Context, hash string) (string, error) {
 		if user.Deleted || owner == nil {
 			continue
 		}
-		var object struct {
-			Versions []struct {
-				ID        string `json:"uuid"`
-				Uploading bool   `json:"uploading"`
-				Aborted   bool   `json:"aborted"`
-			} `json:"versions"`
-		}
-		err := c.get(ctx, "InspectObject", url.Values{"bucketId": {owner.Bucket}, "key": {owner.Key}}, &object)
-		if refusal, ok := errors.AsType[*Error](err); err != nil && (!ok || refusal.Code != "NoSuchKey") {
+		versions, err := c.ObjectVersions(ctx, owner.Bucket, owner.Key)
+		if err != nil {
 			return "", err
 		}
-		for _, version := range object.Versions {
+		for _, version := range versions {
 			if version.ID == user.ID && !version.Uploading && !version.Aborted {
 				return fmt.Sprintf("%q in the bucket with the id %.12s", owner.Key, owner.Bucket), nil
 			}

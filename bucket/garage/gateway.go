@@ -24,7 +24,7 @@ type Volume struct {
 	Space
 	// Floor is the free space below which the gateway refuses writes.
 	Floor int64 `json:"floor"`
-	// NamingVersion is the latest rule for the names of objects that the gateway knows. The first release leaves it out.
+	// NamingVersion is the latest rule for the names of objects that the gateway knows. Release 0.1.0 leaves it out.
 	NamingVersion int `json:"namingVersion,omitempty"`
 }
 

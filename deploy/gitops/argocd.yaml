@@ -7,7 +7,7 @@ spec:
   source:
     repoURL: registry.example.com/team/charts
     chart: platformd
-    targetRevision: 0.1.0
+    targetRevision: 0.2.0
     helm:
       valuesObject:
         # The chart's namespace carries the annotations that keep it from being pruned.

@@ -15,7 +15,7 @@ metadata: {name: platformd, namespace: platformd-system}
 spec:
   interval: 1h
   url: oci://registry.example.com/team/charts/platformd
-  ref: {tag: 0.1.0}
+  ref: {tag: 0.2.0}
 ---
 apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease

@@ -1,6 +1,6 @@
 // Package naming records how a bucket treats an object name that starts with a slash.
 //
-// In version 1, the buckets of the first release, leading slashes are dropped: "/x" is stored as "x". Nothing says which
+// In version 1, the buckets of release 0.1.0, leading slashes are dropped: "/x" is stored as "x". Nothing says which
 // of the two a program wrote, so such a bucket keeps that rule. In version 2 every name is stored as it is.
 package naming
 
@@ -31,6 +31,6 @@ func InVersion1(name string) string {
 	if trimmed := strings.TrimLeft(name, "/"); trimmed != "" {
 		return trimmed
 	}
-	// The first release could not store a name that is all slashes, so there is no older object to find.
+	// Release 0.1.0 could not store a name that is all slashes, so there is no older object to find.
 	return name
 }

@@ -9,7 +9,7 @@ import (
 	bucketv1 "github.com/platformd/platformd/bucket/v1alpha1"
 )
 
-// checkLifecycles names each bucket with a rule that expires all objects. The first release stored a rule that way if it
+// checkLifecycles names each bucket with a rule that expires all objects. Release 0.1.0 stored a rule that way if it
 // had a tag or its prefix in the older form, and nothing tells such a rule from one that was meant.
 func (e *examination) checkLifecycles(ctx context.Context) {
 	buckets, err := list[*bucketv1.SystemBucket](ctx, e, bucketv1.SystemBuckets)
