@@ -99,7 +99,7 @@ func TestAProgramKilledAfterAnyWriteResumesOrIsCleanedUp(t *testing.T) {
 	const writes = 31
 	var mu sync.Mutex
 	var killedAfter []string
-	run := func(name string, nth int, counts func(*http.Request) bool) {
+	run := func(t *testing.T, name string, nth int, counts func(*http.Request) bool) {
 		t.Run(name, func(t *testing.T) {
 			step := killProgramAndResume(t, nth, counts)
 			if nth == writes {
@@ -110,14 +110,15 @@ func TestAProgramKilledAfterAnyWriteResumesOrIsCleanedUp(t *testing.T) {
 			killedAfter = append(killedAfter, step)
 		})
 	}
-	t.Cleanup(func() {
-		if ranAll := len(killedAfter) == writes+1; ranAll {
-			requireKilledAtEachStep(t, killedAfter, "POST runs", "DELETE runs/shop")
+	// The group returns once its parallel tests have ended.
+	t.Run("by number", func(t *testing.T) {
+		run(t, "status", 1, isRunStatusWrite)
+		for nth := 1; nth <= writes; nth++ {
+			run(t, strconv.Itoa(nth), nth, isSerialWrite)
 		}
 	})
-	run("status", 1, isRunStatusWrite)
-	for nth := 1; nth <= writes; nth++ {
-		run(strconv.Itoa(nth), nth, isSerialWrite)
+	for _, step := range missedSteps(killedAfter, "POST runs", "DELETE runs/shop") {
+		t.Run(step, func(t *testing.T) { require.Equal(t, step, killProgramAndResume(t, 1, isStep(step))) })
 	}
 }
 
@@ -428,5 +429,7 @@ func killedAfterAnyWrite(t *testing.T, cluster *sandboxtest.Cluster, start start
 	}
 	t.Logf("killed after each of %d writes: %q", len(killedAfter), killedAfter)
 	require.Greater(t, len(killedAfter), 20)
-	requireKilledAtEachStep(t, killedAfter)
+	for _, step := range missedSteps(killedAfter) {
+		require.Equal(t, step, round(1, isStep(step)))
+	}
 }

@@ -3,11 +3,9 @@ package conformance
 import (
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
-	"testing"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/platformd/platformd/deploy/sandbox/sandboxtest"
 )
@@ -61,13 +59,19 @@ func (k *kill) step() string {
 	return steps[k.nth-1]
 }
 
-// requireKilledAtEachStep takes the writes after which a process was killed, and those that only its front end makes.
-func requireKilledAtEachStep(t *testing.T, killedAfter []string, ownSteps ...string) {
-	t.Helper()
-	require.Subset(t, killedAfter, append(ownSteps,
+// missedSteps returns the steps of a Run's life that no kill has followed. A retry or an event that comes early shifts
+// the count, so a sweep by number can skip one, and the caller then aims at it by name. ownSteps are those that only the
+// caller's front end takes.
+func missedSteps(killedAfter []string, ownSteps ...string) []string {
+	steps := append(ownSteps,
 		"POST records", "POST events", "PATCH runs/shop", "PATCH runs/shop/status",
 		"PATCH records/first/status", "PATCH configmaps/first", "DELETE configmaps/first", "DELETE records/first", "PATCH records/first",
 		"PATCH records/legacy/status", "PATCH configmaps/legacy", "DELETE records/legacy", "PATCH records/legacy",
 		"PATCH records/doomed/status", "PATCH configmaps/doomed", "DELETE configmaps/doomed", "DELETE records/doomed", "PATCH records/doomed",
-	))
+	)
+	return slices.DeleteFunc(steps, func(step string) bool { return slices.Contains(killedAfter, step) })
+}
+
+func isStep(step string) func(*http.Request) bool {
+	return func(request *http.Request) bool { return stepOf(request) == step }
 }
