@@ -60,7 +60,7 @@ func TestALifecycleRuleDeletesOnlyWhatItNames(t *testing.T) {
 	_, err := b.PutBucketLifecycleConfiguration(t.Context(), &s3.PutBucketLifecycleConfigurationInput{
 		Bucket: b.Bucket,
 		LifecycleConfiguration: &s3types.BucketLifecycleConfiguration{Rules: []s3types.LifecycleRule{
-			{ID: new("older form"), Status: enabled, Expiration: past, Prefix: new("logs/")}, //nolint:staticcheck // Programs still send it.
+			{ID: new("older form"), Status: enabled, Expiration: past, Prefix: new("logs/")},
 			{ID: new("ends in a space"), Status: enabled, Expiration: past, Filter: &s3types.LifecycleRuleFilter{Prefix: new("b ")}},
 			{ID: new("only a space"), Status: enabled, Expiration: past, Filter: &s3types.LifecycleRuleFilter{Prefix: new(" ")}},
 			{ID: new("large ones"), Status: enabled, Expiration: past, Filter: &s3types.LifecycleRuleFilter{
