@@ -1,5 +1,3 @@
-//go:build race
-
 package sandboxtest
 
 import (
@@ -27,9 +25,7 @@ func TestMain(m *testing.M) {
 	writers.Wait()
 }
 
-func TestARaceInAProcessOfTheSandboxIsReported(t *testing.T) {
-	require.True(t, testsDetectRaces())
-	require.NoError(t, requireRaceDetector(os.Args[0]))
+func TestARaceInAProcessOfTheSandboxIsReportedOrItsBinaryRefused(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("GORACE", raceOptions(dir))
 	require.NoError(t, reportedRaces(dir))
@@ -37,5 +33,11 @@ func TestARaceInAProcessOfTheSandboxIsReported(t *testing.T) {
 	racer, err := process.Start(process.Spec{Path: os.Args[0], Env: []string{racerVariable + "=1"}, Log: filepath.Join(dir, "log")})
 	require.NoError(t, err)
 	<-racer.Done()
-	require.ErrorContains(t, reportedRaces(dir), "DATA RACE")
+	if testsDetectRaces() {
+		require.NoError(t, requireRaceDetector(os.Args[0]))
+		require.ErrorContains(t, reportedRaces(dir), "DATA RACE")
+	} else {
+		require.ErrorContains(t, requireRaceDetector(os.Args[0]), "make test RACE=1")
+		require.NoError(t, reportedRaces(dir))
+	}
 }
