@@ -82,6 +82,8 @@ e2e: test-binary image ## Test the chart on the cluster that KUBECONFIG names, w
 	go build -o bin/workload ./test/e2e/workload
 	$(call with,helm kubectl) E2E_WORKLOAD="$(CURDIR)/bin/workload" E2E_REPOSITORY=$(REPOSITORY) E2E_TAG=$(VERSION) $(GO_TEST) -tags e2e -count 1 -timeout 30m $(TESTFLAGS) ./test/e2e
 
+# The linter caches findings by content but with absolute paths, so a shared cache would report another checkout's files.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint: ## Run the linter
 	$(call with,golangci-lint) golangci-lint run --allow-serial-runners $(PACKAGES)
 
