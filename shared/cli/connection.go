@@ -18,20 +18,38 @@ import (
 // Connection finds the cluster and the namespace as kubectl does.
 type Connection struct {
 	kubeconfig    string
-	context       string
-	namespace     string
+	overrides     clientcmd.ConfigOverrides
 	allNamespaces bool
 	system        string
 	version       string
 }
 
-// NewConnection declares --kubeconfig, --context and -n on flags.
+// NewConnection declares on flags those of kubectl that choose a cluster, a user and a namespace.
 func NewConnection(flags *pflag.FlagSet, version string) *Connection {
 	c := &Connection{version: version, system: daemon.DefaultNamespace}
 	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "Path of the kubeconfig (default $KUBECONFIG, ~/.kube/config, or the pod's own credentials)")
-	flags.StringVar(&c.context, "context", "", "Context of the kubeconfig to use")
-	flags.StringVarP(&c.namespace, "namespace", "n", "", "Namespace (default that of the context; for run, "+daemon.DefaultNamespace+")")
+	clientcmd.BindOverrideFlags(&c.overrides, flags, overrideFlags())
 	return c
+}
+
+// overrideFlags leaves out the flags that client-go would ignore in a pod, and --request-timeout, which would cut watches.
+func overrideFlags() clientcmd.ConfigOverrideFlags {
+	kubectl := clientcmd.RecommendedConfigOverrideFlags("")
+	kubectl.ContextOverrideFlags.Namespace.Description = "Namespace (default that of the context; for run, " + daemon.DefaultNamespace + ")"
+	return clientcmd.ConfigOverrideFlags{
+		CurrentContext:       kubectl.CurrentContext,
+		ContextOverrideFlags: kubectl.ContextOverrideFlags,
+		ClusterOverrideFlags: clientcmd.ClusterOverrideFlags{
+			APIServer:            kubectl.ClusterOverrideFlags.APIServer,
+			CertificateAuthority: kubectl.ClusterOverrideFlags.CertificateAuthority,
+		},
+		AuthOverrideFlags: clientcmd.AuthOverrideFlags{
+			Token:             kubectl.AuthOverrideFlags.Token,
+			Impersonate:       kubectl.AuthOverrideFlags.Impersonate,
+			ImpersonateUID:    kubectl.AuthOverrideFlags.ImpersonateUID,
+			ImpersonateGroups: kubectl.AuthOverrideFlags.ImpersonateGroups,
+		},
+	}
 }
 
 // AllowAllNamespaces gives cmd the flag -A.
@@ -52,8 +70,8 @@ func (c *Connection) Namespace() (string, error) {
 	switch {
 	case c.allNamespaces:
 		return "", nil
-	case c.namespace != "":
-		return c.namespace, nil
+	case c.overrides.Context.Namespace != "":
+		return c.overrides.Context.Namespace, nil
 	}
 	namespace, _, err := c.loader().Namespace()
 	if clientcmd.IsEmptyConfig(err) {
@@ -64,9 +82,17 @@ func (c *Connection) Namespace() (string, error) {
 
 // Config returns the client configuration.
 func (c *Connection) Config() (*rest.Config, error) {
+	if c.impersonates() && c.overrides.AuthInfo.Impersonate == "" {
+		return nil, errors.New("--as-group and --as-uid describe a user; name that user with --as")
+	}
 	config, err := c.loader().ClientConfig()
 	if err != nil {
 		return nil, explainKubeconfig(err)
+	}
+	// client-go drops --as when it falls back to a pod's credentials, and the command would then act with the pod's rights.
+	if c.impersonates() && c.inCluster() {
+		user := c.overrides.AuthInfo
+		config.Impersonate = rest.ImpersonationConfig{UserName: user.Impersonate, UID: user.ImpersonateUID, Groups: user.ImpersonateGroups}
 	}
 	config.UserAgent = "platformd/" + c.version
 	config.QPS = -1
@@ -83,17 +109,23 @@ func (c *Connection) Kube() (kubernetes.Interface, error) {
 	return client, explainKubeconfig(err)
 }
 
+// impersonates reports whether --as, --as-group or --as-uid is set.
+func (c *Connection) impersonates() bool {
+	user := c.overrides.AuthInfo
+	return user.Impersonate != "" || user.ImpersonateUID != "" || len(user.ImpersonateGroups) > 0
+}
+
 // inCluster reports whether Config falls back to the credentials of a pod.
 func (c *Connection) inCluster() bool {
 	raw, err := c.loader().RawConfig()
-	return err == nil && len(raw.Clusters) == 0
+	return err == nil && len(raw.Clusters) == 0 && c.overrides.ClusterInfo.Server == ""
 }
 
 func (c *Connection) loader() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = c.kubeconfig
 	rules.WarnIfAllMissing = false
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context})
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &c.overrides)
 }
 
 func explainKubeconfig(err error) error {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -38,11 +39,15 @@ func RunCommand(conn *Connection, parts ...daemon.Part) *cobra.Command {
 			if err := readEnvironment(cmd.Flags()); err != nil {
 				return err
 			}
+			// The pipeline acts as each Run's account, and Kubernetes cannot nest one impersonation in another.
+			if conn.impersonates() {
+				return errors.New("the daemon cannot act as another user; drop --as, and give it that user's credentials with --kubeconfig or --token")
+			}
 			config, err := conn.Config()
 			if err != nil {
 				return err
 			}
-			options.Namespace = cmp.Or(conn.namespace, daemon.DefaultNamespace)
+			options.Namespace = cmp.Or(conn.overrides.Context.Namespace, daemon.DefaultNamespace)
 			options.InCluster = conn.inCluster()
 			options.Version = conn.version
 			return daemon.Run(cmd.Context(), config, options, cmd.ErrOrStderr(), chosen...)

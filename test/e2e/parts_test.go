@@ -39,6 +39,7 @@ func TestEachPartRunsAloneWithOnlyItsOwnRights(t *testing.T) {
 	startRun(t, namespace, oneConfigMap)
 	kubectl(t, namespace, "delete", "runs.platformd.dev/shop", timeoutFlag)
 	requireOnlyRightsOf(t, "pipeline")
+	requireAsWorksInAPod(t)
 
 	upgrade(t, only("autoexpand")...)
 	fillAndGrow(t, namespace)
@@ -65,6 +66,14 @@ func requireOnlyRightsOf(t *testing.T, part string) {
 	}
 	log := kubectl(t, systemNamespace, "logs", "deployment/platformd")
 	require.NotContains(t, strings.ToLower(log), "forbidden")
+}
+
+// client-go ignores --as with a pod's credentials, and the command would succeed with the pod's own rights.
+func requireAsWorksInAPod(t *testing.T) {
+	t.Helper()
+	out, err := tryKubectl("--namespace", systemNamespace, "exec", "deployment/platformd", "--", "/platformd", "status", "--as=nobody")
+	require.Error(t, err, out)
+	require.Contains(t, out+err.Error(), `cannot impersonate resource "users"`)
 }
 
 func TestDaemonRunsOutsideTheCluster(t *testing.T) {

@@ -60,6 +60,9 @@ func TestMistakesEndInOneLineThatSaysWhatToDo(t *testing.T) {
 		"did you mean `platformd bucket keys": {"bucket", "kyes"},
 		"install micromamba":                  {"dev", "--dir=" + t.TempDir()},
 		"holds other files":                   {"dev", "--dir=."},
+		"drop --as, or use `platformd run`":   {"dev", "--dir=" + t.TempDir(), "--as=someone"},
+		"cannot act as another user":          {"run", unreachable, "--as=someone"},
+		"name that user with --as":            {"status", unreachable, "--as-group=readers"},
 		"no document of kind Run":             {"pipeline", "validate", "-f", "../../deploy/examples/bucket.yaml"},
 	} {
 		assert.Contains(t, alone(t, nil, args...), want)

@@ -38,10 +38,8 @@ func Command(run *cobra.Command) *cobra.Command {
 			"stand-in node) and the daemon in it. It needs Linux, but neither Docker nor root. Missing\n" +
 			"programs are installed once, with micromamba, mamba or conda.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			for _, name := range []string{"kubeconfig", "context", "namespace"} {
-				if cmd.Flags().Changed(name) {
-					return fmt.Errorf("the sandbox is a cluster of its own; drop --%s, or use `platformd run` for another cluster", name)
-				}
+			if err := refuseConnectionFlags(cmd); err != nil {
+				return err
 			}
 			o.runArgs = append(args, changedFlags(cmd.Flags(), run.LocalFlags())...)
 			if o.noDaemon && (o.demo || len(o.runArgs) > 0) {
@@ -62,6 +60,16 @@ func Command(run *cobra.Command) *cobra.Command {
 		cmd.Flags().AddFlag(&passed)
 	})
 	return cmd
+}
+
+// refuseConnectionFlags fails if a flag of the root command is set. All of those choose a cluster, a user or a namespace.
+func refuseConnectionFlags(cmd *cobra.Command) (err error) {
+	cmd.InheritedFlags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			err = fmt.Errorf("the sandbox is a cluster of its own; drop --%s, or use `platformd run` for another cluster", flag.Name)
+		}
+	})
+	return err
 }
 
 // changedFlags writes out again those of given that were set and belong to run.
