@@ -30,7 +30,7 @@ func (b *buckets) usable(ctx context.Context, name cache.ObjectName) (accesskey.
 	bucket, known := b.cached.Get(name.Namespace, name.Name)
 	namespace, labelled := b.cachedNamespaces.Get("", name.Namespace)
 	if known && labelled {
-		if id, refused := judge(bucket, namespace); refused == nil {
+		if id, refused := checkUsable(bucket, namespace); refused == nil {
 			return id, nil
 		}
 	}
@@ -44,11 +44,11 @@ func (b *buckets) usable(ctx context.Context, name cache.ObjectName) (accesskey.
 	case err != nil:
 		return accesskey.BucketID{}, unavailable(err, "the bucket could not be read")
 	}
-	return judge(bucket, namespace)
+	return checkUsable(bucket, namespace)
 }
 
-// judge reads the namespace's label itself, so that removing it stops keys even while the controller is away.
-func judge(bucket *v1alpha1.SystemBucket, namespace *corev1.Namespace) (accesskey.BucketID, *refusal) {
+// checkUsable reads the namespace's label itself, so that removing it stops keys even while the controller is away.
+func checkUsable(bucket *v1alpha1.SystemBucket, namespace *corev1.Namespace) (accesskey.BucketID, *refusal) {
 	var none accesskey.BucketID
 	name := cache.MetaObjectToName(bucket)
 	why := "it has not been set up yet"

@@ -27,7 +27,7 @@ type exchange struct {
 	buckets *buckets
 	ledger  *ledger.Writer
 	root    func() accesskey.Root
-	gate    *gate
+	limiter *limiter
 	clock   clock.PassiveClock
 	log     *slog.Logger
 	metrics *requestMetrics
@@ -50,7 +50,8 @@ func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var key keyResult
 	var refused *refusal
 	a.source, _, _ = net.SplitHostPort(r.RemoteAddr)
-	if a.request, refused = readRequest(r); refused == nil {
+	a.request, refused = readRequest(r)
+	if refused == nil {
 		key, refused = e.issue(ctx, &a)
 	}
 
@@ -106,15 +107,15 @@ func (e *exchange) issue(ctx context.Context, a *attempt) (keyResult, *refusal) 
 
 // review asks Kubernetes who the caller is and what it may do, and fills both into the attempt.
 func (e *exchange) review(ctx context.Context, a *attempt) (refused *refusal) {
-	if refused := screen(a.token, e.clock.Now()); refused != nil {
+	if refused := precheckToken(a.token, e.clock.Now()); refused != nil {
 		return refused
 	}
-	leave, err := e.gate.enter(ctx, a.source, a.token)
+	release, err := e.limiter.acquire(ctx, a.source, a.token)
 	if err != nil {
 		return unavailable(err, "too many requests are waiting")
 	}
 	result := undecided
-	defer func() { leave(result) }()
+	defer func() { release(result) }()
 
 	user, refused := authenticate(ctx, e.kube, a.token)
 	if refused == nil {
@@ -125,7 +126,7 @@ func (e *exchange) review(ctx context.Context, a *attempt) (refused *refusal) {
 	case refused == nil:
 		result = granted
 	case refused.status != http.StatusServiceUnavailable:
-		result = turnedDown
+		result = rejected
 	}
 	return refused
 }

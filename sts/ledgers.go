@@ -38,8 +38,8 @@ func (l *ledgers) liveByBucketID() map[string]int {
 	return live
 }
 
-// ofDeparted names the ledger that a change to a SystemBucket left without a bucket.
-func (l *ledgers) ofDeparted(before, after *v1alpha1.SystemBucket) []loop.Key {
+// ofRemovedBucket names the ledger that a change to a SystemBucket left without a bucket.
+func (l *ledgers) ofRemovedBucket(before, after *v1alpha1.SystemBucket) []loop.Key {
 	if before == nil || before.Status.BucketID == "" || (after != nil && after.Status.BucketID == before.Status.BucketID) {
 		return nil
 	}

@@ -67,7 +67,7 @@ func (p *Part) Setup(ctx context.Context, rt *daemon.Runtime) error {
 	if err != nil {
 		return err
 	}
-	if err := p.tendLedgers(ctx, rt, known.cached, keys); err != nil {
+	if err := p.watchLedgers(ctx, rt, known.cached, keys); err != nil {
 		return err
 	}
 	handler := &exchange{
@@ -75,7 +75,7 @@ func (p *Part) Setup(ctx context.Context, rt *daemon.Runtime) error {
 		buckets: known,
 		ledger:  ledger.NewWriter(client.CoreV1().ConfigMaps(rt.Namespace), p.maxLiveKeys, rt.Clock),
 		root:    keys.Root,
-		gate:    newGate(),
+		limiter: newLimiter(),
 		clock:   rt.Clock,
 		log:     rt.Log,
 		metrics: newRequestMetrics(rt.Metrics),
@@ -126,7 +126,7 @@ func watchBuckets(ctx context.Context, rt *daemon.Runtime, client kubernetes.Int
 	return b, err
 }
 
-func (p *Part) tendLedgers(ctx context.Context, rt *daemon.Runtime, buckets *kube.Cache[*v1alpha1.SystemBucket], keys *pki.Keeper) error {
+func (p *Part) watchLedgers(ctx context.Context, rt *daemon.Runtime, buckets *kube.Cache[*v1alpha1.SystemBucket], keys *pki.Keeper) error {
 	cached, err := daemon.Watch[*corev1.ConfigMap](ctx, rt, corev1.SchemeGroupVersion.WithResource("configmaps"),
 		kube.Scope{Namespace: rt.Namespace, Labels: ledger.Label})
 	if err != nil {
@@ -145,7 +145,7 @@ func (p *Part) tendLedgers(ctx context.Context, rt *daemon.Runtime, buckets *kub
 	// to those that have controllers.
 	sweeper := rt.LoopOnEveryReplica("ledger", 1, all.sweep)
 	loop.OnChange(sweeper, cached, newLedgers)
-	loop.OnChange(sweeper, buckets, all.ofDeparted)
+	loop.OnChange(sweeper, buckets, all.ofRemovedBucket)
 	return rt.Metrics.Register(all)
 }
 

@@ -39,7 +39,8 @@ func denied(format string, args ...any) *refusal {
 
 func unavailable(cause error, format string, args ...any) *refusal {
 	r := refuse(http.StatusServiceUnavailable, "ServiceUnavailable", format+"; try again", args...)
-	r.cause, r.retryAfter = cause, time.Second
+	r.cause = cause
+	r.retryAfter = time.Second
 	return r
 }
 

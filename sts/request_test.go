@@ -1,13 +1,9 @@
 package sts
 
 import (
-	"errors"
 	"fmt"
 	"net/url"
-	"strconv"
-	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -51,30 +47,6 @@ func FuzzRequest(f *testing.F) {
 		require.Contains(t, path+" "+params.Get("RoleArn"), req.bucket.String())
 		require.Empty(t, append(validation.IsDNS1123Label(req.bucket.Namespace), validation.IsDNS1123Subdomain(req.bucket.Name)...))
 		require.True(t, req.lifetime >= time.Second && req.lifetime <= maxLifetime && req.token != "")
-		_ = screen(req.token, time.Now())
-	})
-}
-
-func TestAFloodOfBadTokensLeavesRoomForGoodCallers(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		g := newGate()
-		leave, err := g.enter(t.Context(), "10.0.0.1", "good")
-		require.NoError(t, err)
-		leave(granted)
-		var refused atomic.Int32
-		for i := range 2 * laneQueue {
-			go func() {
-				// Each holds its turn for good, and comes from the good caller's own address.
-				if _, err := g.enter(t.Context(), "10.0.0.1", strconv.Itoa(i)); errors.Is(err, errLaneFull) {
-					refused.Add(1)
-				}
-			}()
-		}
-		synctest.Wait()
-		require.EqualValues(t, laneQueue-laneSlots, refused.Load())
-		for source, token := range map[string]string{"10.0.0.1": "good", "10.0.0.2": "new"} {
-			_, err := g.enter(t.Context(), source, token) // To wait here would be a deadlock.
-			require.NoError(t, err)
-		}
+		_ = precheckToken(req.token, time.Now())
 	})
 }

@@ -26,9 +26,9 @@ func wrongAudience() *refusal {
 	return badToken("the token is not for the audience %s; mount a projected ServiceAccount token with that audience", v1alpha1.Audience)
 }
 
-// screen reads a token's claims without verifying them. It can only refuse: that spares the API server a hopeless review,
+// precheckToken reads a token's claims without verifying them. It can only refuse: that spares the API server a hopeless review,
 // and gives a more exact reason than a review does.
-func screen(token string, now time.Time) *refusal {
+func precheckToken(token string, now time.Time) *refusal {
 	var claims struct {
 		Audience json.RawMessage `json:"aud"`
 		Expiry   *float64        `json:"exp"`

@@ -79,7 +79,10 @@ func (c *certificate) current() (*tls.Certificate, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.issuer, c.pair, c.parsed, c.checked = ca, pair, &parsed, now
+	c.issuer = ca
+	c.pair = pair
+	c.parsed = &parsed
+	c.checked = now
 	c.keys.ReportExpiry(serviceName, parsed.Leaf.NotAfter)
 	return c.parsed, nil
 }
