@@ -179,7 +179,7 @@ func (e *election) follow(ctx context.Context) (term context.Context, won bool) 
 	}
 }
 
-// listAsCandidate only logs a failure, because the next sight of the Lease leads to another try.
+// listAsCandidate only logs a failure, because the next read of the Lease leads to another try.
 func (e *election) listAsCandidate(ctx context.Context) {
 	err := e.editLease(ctx, func(lease *coordinationv1.Lease) {
 		entry := e.self

@@ -12,24 +12,41 @@ import (
 // all of it is caches that never become garbage.
 const heapSlack = 10 << 20
 
-// pace fits the collector's pace to the heap, unless GOGC says otherwise.
-func pace() {
-	live := []runtimemetrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	if runtimemetrics.Read(live); os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(int(min(max(100*heapSlack/max(live[0].Value.Uint64(), 1), 25), 200)))
-	}
+// The bounds keep a large heap from being collected all the time, and a small one from growing many times over.
+const (
+	minGCPercent = 25
+	maxGCPercent = 200
+)
+
+// gcPercent returns the GOGC that lets a heap of this size grow by heapSlack.
+func gcPercent(liveBytes uint64) int {
+	percent := 100 * heapSlack / max(liveBytes, 1)
+	return int(min(max(percent, minGCPercent), maxGCPercent))
 }
 
-// tendMemory keeps the pace, and returns free memory to the system in place of the collection that the runtime forces
-// every two minutes.
-func tendMemory(ctx context.Context) {
-	for pacing, freeing := time.Tick(2*time.Second), time.Tick(90*time.Second); ; pace() {
+// tuneGC fits GOGC to the heap, unless the environment sets it.
+func tuneGC() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	live := []runtimemetrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	runtimemetrics.Read(live)
+	debug.SetGCPercent(gcPercent(live[0].Value.Uint64()))
+}
+
+// manageMemory keeps GOGC tuned, and returns free memory to the system in place of the collection that the runtime
+// forces every two minutes.
+func manageMemory(ctx context.Context) {
+	tune := time.Tick(2 * time.Second)
+	free := time.Tick(90 * time.Second)
+	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-pacing:
-		case <-freeing:
+		case <-tune:
+		case <-free:
 			debug.FreeOSMemory()
 		}
+		tuneGC()
 	}
 }

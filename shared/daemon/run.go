@@ -68,8 +68,8 @@ func Run(ctx context.Context, config *rest.Config, options Options, out io.Write
 		return err
 	}
 	debug.FreeOSMemory() // The first lists are the peak, and would stay resident for minutes.
-	pace()
-	go tendMemory(process)
+	tuneGC()
+	go manageMemory(process)
 	probes.checks.Store(&rt.checks)
 	defer context.AfterFunc(ctx, func() { probes.checks.Store(nil) })()
 	log.Info("Started", "version", options.Version, "parts", strings.Join(names(parts), ","))

@@ -3,15 +3,18 @@ package daemon
 import (
 	"context"
 	"log/slog"
+	"math"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/platformd/platformd/shared/loop"
 )
 
 const (
-	firstRestart = 100 * time.Millisecond
-	lastRestart  = 30 * time.Second
+	firstRestart   = 100 * time.Millisecond
+	longestRestart = 30 * time.Second
 )
 
 type namedTask struct {
@@ -30,11 +33,13 @@ func runTasks(ctx context.Context, tasks []namedTask) {
 }
 
 func (t namedTask) supervise(ctx context.Context) {
-	for delay := firstRestart; ; delay = min(2*delay, lastRestart) {
+	backoff := wait.Backoff{Duration: firstRestart, Factor: 2, Cap: longestRestart, Steps: math.MaxInt}
+	for {
 		err := loop.CatchPanic(func() error { return t.run(ctx) })
 		if err == nil || ctx.Err() != nil {
 			return
 		}
+		delay := backoff.Step()
 		t.log.Error("A task failed and will start again", "in", delay, "error", err)
 		select {
 		case <-ctx.Done():
