@@ -7,14 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"math"
 	"net/url"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/prometheus/common/model"
 	"k8s.io/client-go/transport"
 )
 
@@ -35,6 +33,9 @@ const (
 )
 
 // prometheusSource reads the kubelets' volume series from a Prometheus-compatible query API.
+//
+// It does not use client_golang's query client, which holds the whole answer in memory several times over: for 5,000
+// claims that takes about 50 MiB, and streaming about 4.
 type prometheusSource struct {
 	endpoint endpoint
 	// address is the URL of the query.
@@ -88,40 +89,19 @@ func usageQuery(selector string) string {
 	return strings.Join(terms, " or ")
 }
 
-// series is an element of an instant vector.
-type series struct {
-	Labels map[string]string `json:"metric"`
-	// Point is the time of evaluation and the value.
-	Point [2]promNumber `json:"value"`
+// originOf is the same for all figures of one claim from one kubelet, so that those of two are never mixed.
+func originOf(labels model.Metric) uint64 {
+	return model.SignatureWithoutLabels(labels, map[model.LabelName]struct{}{model.MetricNameLabel: {}, figureLabel: {}})
 }
 
-// promNumber is a JSON number, or a string that holds one or NaN.
-type promNumber float64
-
-func (n *promNumber) UnmarshalJSON(text []byte) error {
-	value, err := strconv.ParseFloat(strings.Trim(string(text), `"`), 64)
-	*n = promNumber(value)
-	return err
-}
-
-// origin is the same for all figures of one claim from one kubelet, so that those of two are never mixed.
-func (s series) origin() string {
-	var origin strings.Builder
-	for _, label := range slices.Sorted(maps.Keys(s.Labels)) {
-		if label != "__name__" && label != figureLabel {
-			origin.WriteString(label + "=" + s.Labels[label] + "\x00")
-		}
-	}
-	return origin.String()
-}
-
-func (s series) claim() Key {
+func claimOf(labels model.Metric) Key {
 	// A scrape that does not honour the kubelet's labels renames this one.
-	return Key{Namespace: cmp.Or(s.Labels["exported_namespace"], s.Labels["namespace"]), Name: s.Labels["persistentvolumeclaim"]}
+	namespace := cmp.Or(labels["exported_namespace"], labels["namespace"])
+	return Key{Namespace: string(namespace), Name: string(labels["persistentvolumeclaim"])}
 }
 
 // figures gathers samples from several series each, by their origin.
-type figures map[string]*partialSample
+type figures map[uint64]*partialSample
 
 // partialSample has -1 for the used or available bytes that have not come.
 type partialSample struct {
@@ -129,8 +109,8 @@ type partialSample struct {
 	claim Key
 }
 
-func (f figures) add(s series) {
-	value := float64(s.Point[1])
+func (f figures) add(series model.Sample) {
+	value := float64(series.Value)
 	if math.IsNaN(value) || value < 0 {
 		return
 	}
@@ -138,11 +118,11 @@ func (f figures) add(s series) {
 	if value < math.MaxInt64 {
 		n = int64(value)
 	}
-	origin := s.origin()
+	origin := originOf(series.Metric)
 	if f[origin] == nil {
-		f[origin] = &partialSample{Sample{Used: -1, Available: -1}, s.claim()}
+		f[origin] = &partialSample{Sample{Used: -1, Available: -1}, claimOf(series.Metric)}
 	}
-	switch sample := f[origin]; s.Labels[figureLabel] {
+	switch sample := f[origin]; series.Metric[figureLabel] {
 	case capacityBytes:
 		sample.Capacity = n
 	case usedBytes:
