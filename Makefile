@@ -27,6 +27,8 @@ with = programs=$$(go run ./deploy/sandbox/programs/install $(1)) && PATH="$$pro
 SANDBOX_PROGRAMS := etcd kube-apiserver kube-controller-manager kubectl garage
 # Most tests wait for servers, so many more can run at once than there are cores.
 GO_TEST = PLATFORMD_TEST_BINARY="$(CURDIR)/$(TEST_BINARY)" $(RACE_ENV) go test $(RACE_FLAG) -parallel 12
+# test/interop is a module of its own, so ./... leaves it out.
+TEST_INTEROP = $(call with,$(SANDBOX_PROGRAMS)) PLATFORMD_TEST_BINARY="$(CURDIR)/$(TEST_BINARY)" $(RACE_ENV) go test -C test/interop $(RACE_FLAG) $(TESTFLAGS) .
 TEST_BINARY = bin/platformd$(if $(RACE),-race)
 RACE_ENV = $(if $(RACE),CGO_ENABLED=1)
 RACE_FLAG = $(if $(RACE),-race)
@@ -42,10 +44,10 @@ KIND_CLUSTER ?= platformd
 LOAD_IMAGE ?= kind load image-archive --name $(KIND_CLUSTER)
 
 .DEFAULT_GOAL := help
-.PHONY: help build test-binary install demo test test-long test-alerts fuzz faults bench e2e lint generate image release kind
+.PHONY: help build test-binary install demo test test-decisions test-interop test-long test-alerts fuzz faults bench e2e lint generate image release kind
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-15s %s\n", $$1, $$2}' Makefile
 
 build: ## Build bin/platformd
 	go build -ldflags '$(LDFLAGS)' -o bin/platformd .
@@ -62,10 +64,18 @@ demo: build ## Tour every part in a local sandbox
 test: test-binary ## Run the unit and integration tests
 	$(call with,$(SANDBOX_PROGRAMS) helm prometheus rclone aws) $(GO_TEST) -timeout 20m $(TESTFLAGS) $(PACKAGES)
 	$(if $(filter ./...,$(PACKAGES)),$(call with,helm) $(RACE_ENV) go test -C deploy/image $(RACE_FLAG) $(TESTFLAGS) .)
+	$(if $(filter ./...,$(PACKAGES)),$(TEST_INTEROP))
+
+test-decisions: ## Run the tests of the pure packages, which need no server
+	go test -cover $(TESTFLAGS) ./.../internal/...
+
+test-interop: test-binary ## Run only the tests with other projects' libraries
+	$(TEST_INTEROP)
 
 test-long: test-binary ## Run them together with the slow ones
 	$(call with,$(SANDBOX_PROGRAMS) helm prometheus rclone aws) $(GO_TEST) -tags long -timeout 2h $(TESTFLAGS) $(PACKAGES)
 	$(if $(filter ./...,$(PACKAGES)),$(call with,helm) $(RACE_ENV) go test -C deploy/image $(RACE_FLAG) -tags long -timeout 2h $(TESTFLAGS) .)
+	$(if $(filter ./...,$(PACKAGES)),$(TEST_INTEROP))
 
 faults: test-binary ## Run the long fault-injection test
 	$(call with,$(SANDBOX_PROGRAMS)) $(GO_TEST) -tags long -count 1 -v -timeout 2h $(TESTFLAGS) ./test/faults -seed $(SEED)
@@ -86,6 +96,8 @@ e2e: test-binary image ## Test the chart on the cluster that KUBECONFIG names, w
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint: ## Run the linter
 	$(call with,golangci-lint) golangci-lint run --allow-serial-runners $(PACKAGES)
+	$(if $(filter ./...,$(PACKAGES)),$(call with,golangci-lint) && export PATH && for module in deploy/image test/interop; do \
+		(cd $$module && golangci-lint run --allow-serial-runners) || exit; done)
 
 test-alerts: ## Run the alert rules through promtool, which must be on PATH
 	promtool check rules --lint-fatal deploy/chart/files/alerts.yaml

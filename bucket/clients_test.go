@@ -6,7 +6,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,8 +19,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/feature/s3/manager"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
-	"github.com/minio/minio-go/v7"
-	miniocreds "github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/stretchr/testify/require"
 
 	"github.com/platformd/platformd/bucket/v1alpha1"
@@ -102,51 +99,6 @@ func TestTheGoSDK(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, visible.Buckets, 1)
 	require.Equal(t, b.Bucket, visible.Buckets[0].Name)
-}
-
-func TestMinio(t *testing.T) {
-	b, ctx := newSpace(t).Bucket("media", "256Mi"), t.Context()
-	keys, err := miniocreds.NewSTSWebIdentity(b.Env[v1alpha1.KeySTSEndpoint],
-		func() (*miniocreds.WebIdentityToken, error) {
-			return &miniocreds.WebIdentityToken{Token: b.Token()}, nil
-		},
-		func(i *miniocreds.STSWebIdentity) { i.RoleARN, i.Client = b.Env[v1alpha1.KeyAWSRoleARN], b.HTTP() })
-	require.NoError(t, err)
-	client, err := minio.New(strings.TrimPrefix(b.Env[v1alpha1.KeyEndpoint], "https://"), &minio.Options{Creds: keys, Secure: true, Transport: b.HTTP().Transport})
-	require.NoError(t, err)
-	put := func(name string, content []byte, options minio.PutObjectOptions) {
-		_, err := client.PutObject(ctx, *b.Bucket, name, bytes.NewReader(content), int64(len(content)), options)
-		require.NoError(t, err, name)
-	}
-	large := noise("minio", 17<<20)
-	put("large", large, minio.PutObjectOptions{})
-	put(oddOne, gzipped(hello), minio.PutObjectOptions{ContentEncoding: "gzip", UserMetadata: map[string]string{"note": "two  spaces"}})
-	_, err = client.CopyObject(ctx, minio.CopyDestOptions{Bucket: *b.Bucket, Object: "copy"}, minio.CopySrcOptions{Bucket: *b.Bucket, Object: "large"})
-	require.NoError(t, err)
-	requireStored(t, b, large)
-	for _, name := range awkwardNames {
-		put(name, []byte(name), minio.PutObjectOptions{})
-		object, err := client.GetObject(ctx, *b.Bucket, name, minio.GetObjectOptions{})
-		require.NoError(t, err)
-		read, err := io.ReadAll(object)
-		require.NoError(t, err, name)
-		require.NoError(t, object.Close())
-		require.Equal(t, name, string(read))
-	}
-	link, err := client.PresignedGetObject(ctx, *b.Bucket, oddOne, time.Minute, nil)
-	require.NoError(t, err)
-	requireFetches(t, b, link.String(), gzipped(hello))
-	// boto3 presigns in this older form by default.
-	key := b.Key()
-	older, err := minio.New(client.EndpointURL().Host, &minio.Options{Creds: miniocreds.NewStaticV2(key.AccessKeyID, key.SecretAccessKey, ""), Secure: true, Region: v1alpha1.Region})
-	require.NoError(t, err)
-	link, err = older.PresignedGetObject(ctx, *b.Bucket, oddOne, time.Minute, url.Values{"response-content-type": {"text/plain"}})
-	require.NoError(t, err)
-	requireFetches(t, b, link.String(), gzipped(hello))
-	for failure := range client.RemoveObjects(ctx, *b.Bucket, client.ListObjects(ctx, *b.Bucket, minio.ListObjectsOptions{Recursive: true}), minio.RemoveObjectsOptions{}) {
-		require.NoError(t, failure.Err)
-	}
-	require.Empty(t, names(t, b))
 }
 
 // tool returns a way to run a program as a consumer's pod would, in a folder that holds "small" and "large".

@@ -19,3 +19,8 @@ func TestTheLibraryPullsInNeitherCobraNorTheAWSSDK(t *testing.T) {
 		require.NotRegexp(t, `^github\.com/(spf13/cobra|aws/)`, dependency)
 	}
 }
+
+// go.mod cannot mark a requirement as being for tests, so whoever imports the library inherits them all.
+func TestLibrariesThatOnlyInteropTestsNeedStayOutOfTheModule(t *testing.T) {
+	require.NotRegexp(t, `crossplane|minio|gopher-lua`, string(read(t, "../go.mod")), "put the test in test/interop")
+}

@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
-	xpv2 "github.com/crossplane/crossplane/apis/v2/core/v2"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,45 +17,35 @@ import (
 
 	"github.com/platformd/platformd/deploy/sandbox"
 	"github.com/platformd/platformd/deploy/sandbox/sandboxtest"
-	"github.com/platformd/platformd/pipeline"
 	"github.com/platformd/platformd/pipeline/k8slib"
 	"github.com/platformd/platformd/shared/kube"
 	"github.com/platformd/platformd/shared/status"
 )
 
-// Database is a managed resource, built as a Crossplane provider builds its own.
+// Database stands for a managed resource, with conditions as Crossplane writes them. test/interop has one that is built
+// from Crossplane's own types.
 type Database struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	Spec struct {
-		xpv2.ManagedResourceSpec `json:",inline"`
-		ForProvider              struct {
+		ForProvider struct {
 			Size int `json:"size"`
 		} `json:"forProvider"`
 	} `json:"spec"`
 	Status struct {
-		xpv2.ManagedResourceStatus `json:",inline"`
-		AtProvider                 struct {
-			Endpoint string `json:"endpoint,omitempty"`
-		} `json:"atProvider"`
+		Conditions []metav1.Condition `json:"conditions,omitempty"`
 	} `json:"status"`
 }
 
 func (d *Database) DeepCopyObject() runtime.Object {
 	clone := *d
 	d.DeepCopyInto(&clone.ObjectMeta)
-	d.Spec.DeepCopyInto(&clone.Spec.ManagedResourceSpec)
-	d.Status.DeepCopyInto(&clone.Status.ManagedResourceStatus)
+	clone.Status.Conditions = slices.Clone(d.Status.Conditions)
 	return &clone
 }
 
 var databases = schema.GroupVersionResource{Group: "db.test.example", Version: "v1", Resource: "databases"}
-
-func addDatabases(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(databases.GroupVersion(), &Database{})
-	return nil
-}
 
 const aDatabase = "{apiVersion: db.test.example/v1, kind: Database, spec: {forProvider: {size: 1}}}"
 
@@ -102,10 +91,9 @@ func (p *provider) reconcile(ctx context.Context, client *kube.Client[*Database]
 	}
 	next := db.DeepCopyObject().(*Database)
 	if *quota < db.Spec.ForProvider.Size {
-		next.Status.SetConditions(xpv2.ReconcileError(errors.New("quota exceeded")).WithObservedGeneration(db.Generation))
+		status.Set(&next.Status.Conditions, db.Generation, status.False("Synced", "ReconcileError", "quota exceeded"))
 	} else {
-		next.Status.AtProvider.Endpoint = db.Name + ".db.example"
-		next.Status.SetConditions(xpv2.ReconcileSuccess().WithObservedGeneration(db.Generation), xpv2.Available().WithObservedGeneration(db.Generation))
+		status.Set(&next.Status.Conditions, db.Generation, status.True("Synced", "ReconcileSuccess", ""), status.True("Ready", "Available", ""))
 	}
 	_, err = status.Write(ctx, client, db, next)
 	return err
@@ -156,41 +144,6 @@ func TestAFailedResourceIsGoneBeforeItsRecordCloses(t *testing.T) {
 		s.finishFailed(end, quotaError)
 		s.Absent(configMaps, "settings")
 	})
-}
-
-func TestTypedClosuresSeeCrossplaneTypes(t *testing.T) {
-	s := newSpace(t)
-	var cloud provider
-	cloud.quota.Store(new(1))
-	cloud.start(s)
-	errQuota := errors.New("over quota")
-	declare := func(ctx pipeline.Context, name string, size int) *k8slib.Handle[Database] {
-		var db Database
-		db.Spec.ForProvider.Size = size
-		return k8slib.Resource(ctx, k8slib.NewClientInCluster(k8slib.WithScheme(addDatabases)), name, &db,
-			k8slib.WithReady(func(live *Database) bool { return live.Status.AtProvider.Endpoint != "" }),
-			k8slib.WithFailed(func(live *Database) error {
-				if live.Status.GetCondition(xpv2.TypeSynced).Status == corev1.ConditionFalse {
-					return errQuota
-				}
-				return nil
-			}),
-			k8slib.WithResourceOption[Database](pipeline.WithLabels(map[string]string{"team": "shop"})))
-	}
-	require.NoError(t, s.program(t.Context(), func(ctx pipeline.Context) error {
-		small, large := declare(ctx, "small", 1), declare(ctx, "large", 2)
-		live, err := small.Ready(ctx)
-		require.NoError(t, err)
-		require.Equal(t, "small.db.example", live.Status.AtProvider.Endpoint)
-		require.Empty(t, live.Labels["team"])
-		require.Equal(t, "shop", s.Get(records, s.record("small"), "{.metadata.labels.team}"))
-
-		_, err = large.Ready(ctx)
-		require.ErrorIs(t, err, errQuota)
-		require.Regexp(t, quotaError, err.Error())
-		return nil
-	}))
-	require.Empty(t, s.List(databases))
 }
 
 func TestReadyFromThePreviousGenerationIsNotReady(t *testing.T) {
