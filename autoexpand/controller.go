@@ -76,10 +76,12 @@ func (c *controller) gather(p *policy) facts {
 			claim.trouble = c.usage.Trouble(key)
 		}
 
-		missing, seek := found.warm && claim.sample == nil && m.claim.Status.Phase == corev1.ClaimBound, false
+		missing := found.warm && claim.sample == nil && m.claim.Status.Phase == corev1.ClaimBound
+		var seek bool
 		claim.note = c.notes.update(m.claim, func(n *note) {
 			n.seen = n.seen.Update(m.claim, found.now)
-			seek, n.sought = missing && !n.sought, missing
+			seek = missing && !n.sought
+			n.sought = missing
 		})
 		if seek {
 			c.usage.Seek()

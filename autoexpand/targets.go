@@ -128,7 +128,8 @@ func (t *targets) membersOf(p *policy) ([]member, error) {
 		if !ok {
 			return nil, fmt.Errorf("there is no StatefulSet %q in namespace %s; the policy starts as soon as there is", target.Name, p.Namespace)
 		}
-		if members = t.claimsOf(set); members == nil {
+		members = t.claimsOf(set)
+		if members == nil {
 			return nil, fmt.Errorf("no claim has been made from the volumeClaimTemplates of StatefulSet %q; the policy starts as soon as one is", target.Name)
 		}
 	default:

@@ -4,9 +4,12 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"strconv"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const pollInterval = 50 * time.Millisecond
@@ -14,7 +17,8 @@ const pollInterval = 50 * time.Millisecond
 // Poll calls check until it passes. If ctx ends first, it returns check's last error.
 func Poll(ctx context.Context, check func(context.Context) error) error {
 	var last error
-	for delay := pollInterval / 5; ; delay = min(2*delay, 4*pollInterval) {
+	backoff := wait.Backoff{Duration: pollInterval / 5, Factor: 2, Cap: 4 * pollInterval, Steps: math.MaxInt}
+	for {
 		err := check(ctx)
 		if err == nil {
 			return nil
@@ -25,7 +29,7 @@ func Poll(ctx context.Context, check func(context.Context) error) error {
 		select {
 		case <-ctx.Done():
 			return last
-		case <-time.After(delay):
+		case <-time.After(backoff.Step()):
 		}
 	}
 }

@@ -56,7 +56,8 @@ func (m *Monitor) poll(ctx context.Context, s *source) {
 		case <-s.wake:
 		case <-timer.C:
 			timer.Reset(m.options.Interval)
-			if skipped++; skipped < idleRounds && m.idle(s) {
+			skipped++
+			if skipped < idleRounds && m.idle(s) {
 				continue
 			}
 		}

@@ -59,7 +59,8 @@ func (r Report) decodeVolumes(reader *bufio.Reader, list []byte) ([]byte, error)
 	const maxBrackets = 256
 	for range maxBrackets {
 		piece, err := reader.ReadSlice(']')
-		if list = append(list, piece...); err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+		list = append(list, piece...)
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return nil, err
 		}
 		var volumes []volumeStats
@@ -83,7 +84,8 @@ func (r Report) addVolume(volume volumeStats) {
 		Time: volume.Time, Capacity: signed(volume.Capacity), Used: signed(*volume.Used),
 		Inodes: signed(volume.Inodes), InodesUsed: signed(volume.InodesUsed),
 	}
-	if sample.Available = max(sample.Capacity-sample.Used, 0); volume.Available != nil {
+	sample.Available = max(sample.Capacity-sample.Used, 0)
+	if volume.Available != nil {
 		sample.Available = signed(*volume.Available)
 	}
 	r.add(Key{Namespace: volume.Claim.Namespace, Name: volume.Claim.Name}, sample)

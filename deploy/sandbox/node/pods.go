@@ -158,7 +158,8 @@ func (n *Node) admit(key loop.Key, pod *corev1.Pod) *container {
 	octets := n.config.Kubelet.Addr().As4()
 	others := slices.Collect(maps.Values(n.containers))
 	for {
-		if n.lastAddress++; n.lastAddress < firstPodAddress || n.lastAddress > lastPodAddress {
+		n.lastAddress++
+		if n.lastAddress < firstPodAddress || n.lastAddress > lastPodAddress {
 			n.lastAddress = firstPodAddress
 		}
 		octets[3] = n.lastAddress

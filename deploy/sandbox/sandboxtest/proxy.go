@@ -120,7 +120,8 @@ func (p *Proxy) KillAfter(count int, matters func(*http.Request) bool, kill func
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		if count--; count < 0 {
+		count--
+		if count < 0 {
 			return nil, ErrDropped
 		}
 		response, err := forward()

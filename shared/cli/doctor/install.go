@@ -187,7 +187,8 @@ func expand(rule rbacv1.PolicyRule) (rights []authorizationv1.ResourceAttributes
 	for _, resource := range rule.Resources {
 		for _, verb := range rule.Verbs {
 			right := authorizationv1.ResourceAttributes{Verb: verb, Group: rule.APIGroups[0]}
-			if right.Resource, right.Subresource, _ = strings.Cut(resource, "/"); len(rule.ResourceNames) > 0 {
+			right.Resource, right.Subresource, _ = strings.Cut(resource, "/")
+			if len(rule.ResourceNames) > 0 {
 				right.Name = rule.ResourceNames[0]
 			}
 			rights = append(rights, right)

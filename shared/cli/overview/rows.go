@@ -28,7 +28,10 @@ func storeOf(module *storev1.Module) store {
 func newRow(object metav1.Object, conditions []metav1.Condition) row {
 	r := row{Namespace: object.GetNamespace(), Name: object.GetName(), State: "Unseen", Attention: "The daemon has not looked at it yet."}
 	if ready := meta.FindStatusCondition(conditions, status.Ready); ready != nil {
-		if r.Ready, r.State, r.Attention = ready.Status == metav1.ConditionTrue, ready.Reason, ready.Message; r.Ready {
+		r.Ready = ready.Status == metav1.ConditionTrue
+		r.State = ready.Reason
+		r.Attention = ready.Message
+		if r.Ready {
 			r.Attention = ""
 		}
 	}
@@ -52,7 +55,8 @@ func bucketRow(b *bucketv1.SystemBucket) row {
 	switch size := meta.FindStatusCondition(s.Conditions, bucketv1.ConditionSizeUpToDate); {
 	case !r.Ready:
 	case size != nil && size.Status == metav1.ConditionFalse:
-		r.State, r.Attention = size.Reason, size.Message
+		r.State = size.Reason
+		r.Attention = size.Message
 	case *r.Percent >= nearQuota:
 		r.Attention = "It is near a quota. Raise spec.size, or delete objects."
 	}
@@ -64,7 +68,8 @@ func volumeRow(p *expandv1.WavePvcAutoExpansion) row {
 	if s.UsagePercentage != nil {
 		r.Percent = new(int(*s.UsagePercentage))
 	}
-	if r.Figures = s.Target; s.Capacity != nil {
+	r.Figures = s.Target
+	if s.Capacity != nil {
 		r.Figures += ", " + cli.Bytes(growth.Bytes(*s.Capacity))
 	}
 	if s.GrowthCount > 0 {
@@ -81,10 +86,12 @@ func volumeRow(p *expandv1.WavePvcAutoExpansion) row {
 
 func runRow(run *pipelinev1.Run) row {
 	r, n := newRow(run, run.Status.Conditions), run.Status.Resources
-	r.State, r.Figures = cmp.Or(string(run.Status.Phase), r.State), fmt.Sprintf("%d of %d ready", n.Ready, n.Total)
+	r.State = cmp.Or(string(run.Status.Phase), r.State)
+	r.Figures = fmt.Sprintf("%d of %d ready", n.Ready, n.Total)
 	switch run.Status.Phase {
 	case pipelinev1.RunExpired, pipelinev1.RunKept:
-		r.Figures, r.Attention = fmt.Sprintf("%d kept", n.Kept), ""
+		r.Figures = fmt.Sprintf("%d kept", n.Kept)
+		r.Attention = ""
 	case pipelinev1.RunEnding:
 		r.Figures = fmt.Sprintf("%d to remove", n.Removing)
 	default:

@@ -73,7 +73,8 @@ func (s screen) drawStore(out io.Writer, store *store) (attention []string) {
 		}
 		tone := cli.Good
 		if c.Status != metav1.ConditionTrue {
-			if tone = cli.Bad; c.Reason != storev1.ReasonWaitingForStorage {
+			tone = cli.Bad
+			if c.Reason != storev1.ReasonWaitingForStorage {
 				attention = append(attention, "store: "+c.Message)
 			}
 		}
@@ -101,7 +102,9 @@ func (s screen) drawRows(out io.Writer, title, kind string, rows []row) (attenti
 		}
 		tone, name := cli.Good, r.Namespace+"/"+r.Name
 		if r.Attention != "" {
-			if tone, attention = cli.Busy, append(attention, kind+" "+name+": "+r.Attention); !r.Ready && r.State != string(pipelinev1.RunProgressing) {
+			attention = append(attention, kind+" "+name+": "+r.Attention)
+			tone = cli.Busy
+			if !r.Ready && r.State != string(pipelinev1.RunProgressing) {
 				tone = cli.Bad
 			}
 		}
