@@ -19,7 +19,7 @@ const (
 	reasonPaused      growth.Reason = "Paused"
 	reasonWouldGrow   growth.Reason = "WouldGrow"
 	reasonOlderPolicy growth.Reason = "OlderPolicy"
-	reasonSpare       growth.Reason = "ScaledDown"
+	reasonScaledDown  growth.Reason = "ScaledDown"
 	reasonRefused     growth.Reason = "Refused"
 	reasonPatchFailed growth.Reason = "PatchFailed"
 	reasonReadFailed  growth.Reason = "ReadFailed"
@@ -39,11 +39,11 @@ type facts struct {
 type claimFacts struct {
 	member
 	note
-	class   *storagev1.StorageClass
-	sample  *usage.Sample
-	trouble *usage.Error
-	// rival is the older policy that has the claim, if there is one.
-	rival string
+	class     *storagev1.StorageClass
+	sample    *usage.Sample
+	readError *usage.Error
+	// olderPolicy is the older policy that has the claim, if there is one.
+	olderPolicy string
 }
 
 // assessment is what to do about a policy's claims, and what to say.
@@ -52,8 +52,8 @@ type assessment struct {
 	invalid  error
 	noTarget error
 	verdicts []verdict
-	// premature is set while a claim's first sample may still be on its way.
-	premature bool
+	// awaitingSamples is set while a claim's first sample may still be on its way.
+	awaitingSamples bool
 	// recheck is when the passing of time alone may change the assessment; zero if it cannot.
 	recheck time.Time
 }
@@ -77,7 +77,7 @@ func (a *assessment) recheckBy(t time.Time) {
 	}
 }
 
-// assess is the pure middle of a pass.
+// assess decides what to do about each of a policy's claims. It calls nothing.
 func assess(f facts) assessment {
 	rules, err := rulesOf(&f.policy.Spec)
 	if err != nil {
@@ -91,10 +91,10 @@ func assess(f facts) assessment {
 		if followsTemplate(c, f.warm) {
 			rules.AtLeast = sizes[c.template]
 		}
-		v := judge(f, c, rules)
+		v := decideClaim(f, c, rules)
 		result.verdicts[i] = v
 
-		result.premature = result.premature || (!f.warm && c.sample == nil)
+		result.awaitingSamples = result.awaitingSamples || (!f.warm && c.sample == nil)
 		result.recheckBy(v.Until)
 		if c.sample != nil {
 			result.recheckBy(c.sample.Time.Add(f.options.usage.MaxAge))
@@ -112,7 +112,7 @@ func assess(f facts) assessment {
 func templateSizes(claims []claimFacts) map[string]int64 {
 	sizes := map[string]int64{}
 	for _, c := range claims {
-		if c.template == "" || c.rival != "" {
+		if c.template == "" || c.olderPolicy != "" {
 			continue
 		}
 		if last, err := growth.LastGrowth(c.claim); err == nil {
@@ -125,12 +125,12 @@ func templateSizes(claims []claimFacts) map[string]int64 {
 // followsTemplate reports whether the claim should now be brought to the size of the others.
 func followsTemplate(c claimFacts, warm bool) bool {
 	if c.sample == nil {
-		return warm && !c.spare
+		return warm && !c.scaledDown
 	}
 	return growth.OwnFilesystem(c.claim, c.sample.Capacity)
 }
 
-func judge(f facts, c claimFacts, rules growth.Policy) verdict {
+func decideClaim(f facts, c claimFacts, rules growth.Policy) verdict {
 	decision := growth.Decide(growth.Input{Policy: rules, Claim: c.claim, Class: c.class, Sample: c.sample, Seen: c.seen, Now: f.now})
 	v := verdict{Decision: decision, claim: c.claim, sample: c.sample}
 	switch decision.Reason {
@@ -138,39 +138,39 @@ func judge(f facts, c claimFacts, rules growth.Policy) verdict {
 		v.sample = nil
 	}
 	// A claim that is not bound yet may still be given a class.
-	if c.rival == "" && (c.class != nil || c.claim.Status.Phase == corev1.ClaimBound) {
+	if c.olderPolicy == "" && (c.class != nil || c.claim.Status.Phase == corev1.ClaimBound) {
 		v.badClass = growth.CheckClass(c.claim, c.class)
 	}
 
 	grows := decision.Action == growth.Grow
 	switch {
-	case c.rival != "":
-		v.instead(reasonOlderPolicy, "the older policy %s has this claim, and only the oldest acts; delete one of the two or change its target", c.rival)
+	case c.olderPolicy != "":
+		v.override(reasonOlderPolicy, "the older policy %s has this claim, and only the oldest acts; delete one of the two or change its target", c.olderPolicy)
 	case paused(f.policy) && !growth.InFlight(c.claim):
-		v.instead(reasonPaused, "the policy is paused; set enabled: true to resume it")
+		v.override(reasonPaused, "the policy is paused; set enabled: true to resume it")
 	case grows && f.policy.Spec.DryRun:
-		v.instead(reasonWouldGrow, "without dryRun the request would be raised from %s to %s now (%s)",
+		v.override(reasonWouldGrow, "without dryRun the request would be raised from %s to %s now (%s)",
 			growth.Format(growth.Request(c.claim)), growth.Format(decision.To), decision.Reason)
 	case grows && c.failure != nil && c.failure.to == decision.To && f.now.Before(c.failure.retryAt):
 		if errors.Is(c.failure.err, growth.ErrRefused) {
-			v.instead(reasonRefused, "%v; it is tried again, at least every %s", c.failure.err, f.options.retry)
+			v.override(reasonRefused, "%v; it is tried again, at least every %s", c.failure.err, f.options.retry)
 		} else {
-			v.instead(reasonPatchFailed, "%v; it is tried again", c.failure.err)
+			v.override(reasonPatchFailed, "%v; it is tried again", c.failure.err)
 		}
 		v.Until = c.failure.retryAt
-	case c.spare && v.sample == nil && (decision.Reason == growth.NoUsage || decision.Reason == growth.Unbound):
-		v.instead(reasonSpare, "the StatefulSet has no pod for this claim at its present scale; the claim catches up when it has one")
-	case decision.Reason == growth.NoUsage && c.trouble != nil:
-		v.instead(reasonReadFailed, "there are no recent usage figures; either no running pod mounts the claim, or it is because %s: %s", c.trouble.Summary, c.trouble.Fix)
+	case c.scaledDown && v.sample == nil && (decision.Reason == growth.NoUsage || decision.Reason == growth.Unbound):
+		v.override(reasonScaledDown, "the StatefulSet has no pod for this claim at its present scale; the claim catches up when it has one")
+	case decision.Reason == growth.NoUsage && c.readError != nil:
+		v.override(reasonReadFailed, "there are no recent usage figures; either no running pod mounts the claim, or it is because %s: %s", c.readError.Summary, c.readError.Fix)
 	case decision.Reason == growth.AwaitingUsage && f.now.Sub(decision.Since) > f.options.usage.MaxAge:
-		v.instead(reasonNotGrown, "the claim has grown to %s, but its filesystem has not, so nothing more is added; enlarge the filesystem, or if the step was too small to change it, raise the step and remove the claim's annotation %s",
+		v.override(reasonNotGrown, "the claim has grown to %s, but its filesystem has not, so nothing more is added; enlarge the filesystem, or if the step was too small to change it, raise the step and remove the claim's annotation %s",
 			growth.Format(growth.Capacity(c.claim)), growth.Annotation)
 	}
 	return v
 }
 
-// instead overrules the decision with one to do nothing.
-func (v *verdict) instead(reason growth.Reason, format string, args ...any) {
+// override replaces the decision with one to do nothing.
+func (v *verdict) override(reason growth.Reason, format string, args ...any) {
 	v.Decision = growth.Decision{Action: growth.Wait, Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 

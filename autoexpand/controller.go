@@ -49,7 +49,7 @@ func (c *controller) reconcile(ctx context.Context, key loop.Key) error {
 		// The next pass reports. A changed claim brings it at once; a failed patch needs this wait.
 		return loop.Wait(lookAgain / 4)
 	}
-	if result.premature {
+	if result.awaitingSamples {
 		// Or every restart would take each status through UsageUnavailable and back.
 		return loop.Wait(lookAgain)
 	}
@@ -68,12 +68,12 @@ func (c *controller) gather(p *policy) facts {
 	found.claims = make([]claimFacts, len(members))
 	for i, m := range members {
 		key := cache.MetaObjectToName(m.claim)
-		claim := claimFacts{member: m, rival: c.targets.olderThan(p, m.claim)}
+		claim := claimFacts{member: m, olderPolicy: c.targets.olderThan(p, m.claim)}
 		claim.class, _ = c.targets.classes.Get("", growth.ClassName(m.claim))
 		if sample, ok := c.usage.Get(key); ok {
 			claim.sample = &sample
 		} else {
-			claim.trouble = c.usage.Trouble(key)
+			claim.readError = c.usage.Trouble(key)
 		}
 
 		missing := found.warm && claim.sample == nil && m.claim.Status.Phase == corev1.ClaimBound

@@ -74,7 +74,7 @@ func urgency(reason growth.Reason) int {
 		return 4
 	case problem(reason) != "":
 		return 3
-	case reason == reasonSpare:
+	case reason == reasonScaledDown:
 		return 0
 	case reason == growth.BelowThreshold:
 		return 1

@@ -45,8 +45,8 @@ type member struct {
 	claim *corev1.PersistentVolumeClaim
 	// template is the StatefulSet's claim template, if any. Members of one template grow together.
 	template string
-	// spare is a claim that a StatefulSet left behind when it was scaled down.
-	spare bool
+	// scaledDown is set for a claim that a StatefulSet left behind when it was scaled down.
+	scaledDown bool
 }
 
 func watchTargets(ctx context.Context, rt *daemon.Runtime) (t *targets, err error) {
@@ -149,7 +149,7 @@ func (t *targets) claimsOf(set *appsv1.StatefulSet) (members []member) {
 	for _, template := range set.Spec.VolumeClaimTemplates {
 		for _, claim := range t.claims.ByIndex(byStem, stemKey(set, template.Name)) {
 			_, ordinal, _ := splitOrdinal(claim.Name)
-			members = append(members, member{claim: claim, template: template.Name, spare: ordinal < first || ordinal >= end})
+			members = append(members, member{claim: claim, template: template.Name, scaledDown: ordinal < first || ordinal >= end})
 		}
 	}
 	return members
