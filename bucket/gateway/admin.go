@@ -27,12 +27,13 @@ func (g *Gateway) adminRoutes(transport http.RoundTripper) http.Handler {
 			writeJSON(w, http.StatusInternalServerError, garage.Error{Code: "InternalError", Message: err.Error()})
 			return
 		}
-		writeJSON(w, http.StatusOK, garage.Volume{Space: volume.Space, Floor: g.disk.floor, NamingVersion: naming.Version})
+		writeJSON(w, http.StatusOK, garage.Volume{Space: volume.Space, Floor: g.disk.floor(), NamingVersion: naming.Version})
 	})
 
 	expected := []byte("Bearer " + g.root.AdminToken())
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.TLS == nil || subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), expected) != 1 {
+		hasToken := subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), expected) == 1
+		if r.TLS == nil || !hasToken {
 			w.Header().Set("Connection", "close") // so that a body is not waited for
 			writeJSON(w, http.StatusForbidden, garage.Error{Code: "AccessDenied", Message: "this route needs TLS and the admin token of the replica's root secret"})
 			return
@@ -45,28 +46,35 @@ func (g *Gateway) adminProxy(transport http.RoundTripper) http.Handler {
 	return &httputil.ReverseProxy{
 		Transport: transport,
 		Rewrite: func(r *httputil.ProxyRequest) {
-			r.Out.URL.Scheme, r.Out.URL.Host = "http", "garage"
-			r.Out.URL.Path, r.Out.URL.RawPath = strings.TrimPrefix(r.In.URL.Path, garage.AdminRoute), ""
+			r.Out.URL.Scheme = "http"
+			r.Out.URL.Host = "garage"
+			r.Out.URL.Path = strings.TrimPrefix(r.In.URL.Path, garage.AdminRoute)
+			r.Out.URL.RawPath = ""
 		},
 		ModifyResponse: func(resp *http.Response) error {
-			id, _ := accesskey.ParseBucketID(resp.Request.URL.Query().Get("id"))
-			switch path.Base(resp.Request.URL.Path) {
-			case "UpdateBucket":
-				g.quotas.invalidate(id)
-			case "DeleteBucket":
-				if resp.StatusCode/100 == 2 {
-					g.quotas.forget(id)
-				}
-				g.written.forget(id)
-				g.names.forget(id)
-			case "ConnectClusterNodes", "ApplyClusterLayout":
-				g.disk.invalidate()
-			}
+			g.invalidateAfter(resp)
 			return nil
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			writeJSON(w, http.StatusServiceUnavailable, garage.Error{Code: "ServiceUnavailable", Message: "Garage is not answering: " + err.Error()})
 		},
+	}
+}
+
+// invalidateAfter drops what the gateway has cached about whatever an admin call may have changed.
+func (g *Gateway) invalidateAfter(resp *http.Response) {
+	id, _ := accesskey.ParseBucketID(resp.Request.URL.Query().Get("id"))
+	switch path.Base(resp.Request.URL.Path) {
+	case "UpdateBucket":
+		g.quotas.invalidate(id)
+	case "DeleteBucket":
+		if resp.StatusCode/100 == 2 {
+			g.quotas.forget(id)
+		}
+		g.written.forget(id)
+		g.names.forget(id)
+	case "ConnectClusterNodes", "ApplyClusterLayout":
+		g.disk.invalidate()
 	}
 }
 

@@ -14,13 +14,13 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"unicode"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/smithy-go/encoding/httpbinding"
 	"github.com/stretchr/testify/require"
 
+	"github.com/platformd/platformd/bucket/internal/sigv4"
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
@@ -44,14 +44,14 @@ func signedBySDK(t testing.TB, method, key string, query url.Values, header http
 	request := &http.Request{Method: method, URL: address, Header: header, Host: address.Host}
 	signer := v4.NewSigner(func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true })
 	if presign {
-		signed, headers, err := signer.PresignHTTP(t.Context(), testKey, request, unsignedPayload, "s3", "garage", at)
+		signed, headers, err := signer.PresignHTTP(t.Context(), testKey, request, sigv4.UnsignedPayload, "s3", "garage", at)
 		require.NoError(t, err)
 		request.Header = headers
 		request.URL, err = url.Parse(signed)
 		require.NoError(t, err)
 	} else {
-		header.Set("X-Amz-Content-Sha256", unsignedPayload)
-		require.NoError(t, signer.SignHTTP(t.Context(), testKey, request, unsignedPayload, "s3", "garage", at))
+		header.Set("X-Amz-Content-Sha256", sigv4.UnsignedPayload)
+		require.NoError(t, signer.SignHTTP(t.Context(), testKey, request, sigv4.UnsignedPayload, "s3", "garage", at))
 	}
 	var wire bytes.Buffer
 	require.NoError(t, request.Write(&wire))
@@ -64,7 +64,7 @@ func meaning(wire []byte, now time.Time) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	t, err := parseTarget(r.RequestURI)
+	t, err := sigv4.ParseTarget(r.RequestURI)
 	if err != nil {
 		return "", err
 	}
@@ -72,15 +72,15 @@ func meaning(wire []byte, now time.Time) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	header, err := requestHeaders(r, t, c)
+	header, err := c.Headers(r, t)
 	var amz []string
 	for name, values := range headersForGarage(header) {
 		if strings.HasPrefix(name, "X-Amz-") {
-			amz = append(amz, name+"="+squeeze(values, unicode.IsSpace))
+			amz = append(amz, name+"="+strings.Join(strings.Fields(values[0]), " "))
 		}
 	}
 	slices.Sort(amz)
-	return fmt.Sprintf("%v %s %q %q %q", c.Claims, r.Method, t.path, t.query.forGarage(), amz), err
+	return fmt.Sprintf("%v %s %q %q %q", c.Claims, r.Method, t.Path, queryForGarage(t.Query), amz), err
 }
 
 func TestWhateverTheSDKSignsIsAcceptedAndNoChangeOfItIs(t *testing.T) {

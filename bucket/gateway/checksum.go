@@ -12,6 +12,9 @@ import (
 	"hash/crc64"
 	"net/http"
 	"strings"
+
+	"github.com/platformd/platformd/bucket/internal/s3error"
+	"github.com/platformd/platformd/bucket/internal/sigv4"
 )
 
 var crc64NVMe = crc64.MakeTable(0x9a6c9329ac4bc9b5)
@@ -28,23 +31,23 @@ var checksums = map[string]func() hash.Hash{
 	"X-Amz-Checksum-Sha512":    sha512.New,
 }
 
-// takeChecksums checks a body that was read to its end against all that the request says of it, and takes those headers out of h.
-func takeChecksums(h http.Header, p payload, body []byte) error {
-	if p.hash != unsignedPayload && p.hash != unsignedTrailer {
+// consumeChecksums checks a whole body against every checksum of the request, and removes their headers from h.
+func consumeChecksums(h http.Header, p payload, body []byte) error {
+	if p.hash != sigv4.UnsignedPayload && p.hash != sigv4.UnsignedTrailer {
 		sum := sha256.Sum256(body)
 		if !strings.EqualFold(p.hash, hex.EncodeToString(sum[:])) {
-			return wrongContentHash("The body does not match x-amz-content-sha256.")
+			return s3error.WrongContentHash("The body does not match x-amz-content-sha256.")
 		}
 	}
 	if p.trailer != nil {
-		h.Add(p.trailer.name, p.trailer.value)
+		h.Add(p.trailer.Name, p.trailer.Value)
 	}
 	h.Del("X-Amz-Sdk-Checksum-Algorithm")
 	h.Del("X-Amz-Checksum-Algorithm")
 	for name, values := range h {
 		algorithm := checksums[name]
 		if algorithm == nil && strings.HasPrefix(name, "X-Amz-Checksum-") {
-			return notImplemented("The header %s is not supported. Use CRC32, CRC32C, CRC64NVME, SHA1 or SHA256.", name)
+			return s3error.NotImplemented("The header %s is not supported. Use CRC32, CRC32C, CRC64NVME, SHA1 or SHA256.", name)
 		}
 		if algorithm == nil {
 			continue
@@ -53,7 +56,7 @@ func takeChecksums(h http.Header, p payload, body []byte) error {
 		sum.Write(body)
 		for _, value := range values {
 			if value != base64.StdEncoding.EncodeToString(sum.Sum(nil)) {
-				return badDigest("The body does not match %s.", strings.ToLower(name))
+				return s3error.BadDigest("The body does not match %s.", strings.ToLower(name))
 			}
 		}
 		delete(h, name)

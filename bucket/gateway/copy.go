@@ -6,6 +6,9 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/platformd/platformd/bucket/internal/s3error"
+	"github.com/platformd/platformd/bucket/internal/sigv4"
 )
 
 const copySourceHeader = "X-Amz-Copy-Source"
@@ -19,14 +22,17 @@ func (g *Gateway) pinSource(ctx context.Context, x *exchange) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if from.key, err = g.names.stored(ctx, x.caller, from.key); err != nil {
+	if from.key, err = g.names.storedName(ctx, x.caller, from.key); err != nil {
 		return 0, err
 	}
 	path := "/" + from.bucket + "/" + from.key
 	probe := garageRequest{key: x.out.key, path: path, header: http.Header{}}
 	for name, values := range h {
-		switch rest, _ := strings.CutPrefix(name, copySourceHeader+"-"); {
-		case rest == name:
+		rest, aboutSource := strings.CutPrefix(name, copySourceHeader+"-")
+		if !aboutSource {
+			continue
+		}
+		switch {
 		case strings.HasPrefix(rest, "If-"):
 			probe.header[rest] = values
 			delete(h, name)
@@ -44,7 +50,7 @@ func (g *Gateway) pinSource(ctx context.Context, x *exchange) (int64, error) {
 	if err := g.requireVersion(ctx, x, from.key, from.version, checkCopiedVersion); err != nil {
 		return 0, err
 	}
-	h.Set(copySourceHeader, escape(path, true))
+	h.Set(copySourceHeader, sigv4.EscapePath(path))
 	h.Set(copySourceHeader+"-If-Match", source.Get("Etag"))
 
 	if span := h.Get(copySourceHeader + "-Range"); span != "" {
@@ -61,7 +67,7 @@ func parseCopySource(header string) (copySource, error) {
 	path, err := url.PathUnescape(escaped)
 	bucket, key, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
 	if err != nil || bucket == "" || key == "" {
-		return copySource{}, invalidArgument("x-amz-copy-source must be bucket/key, percent-encoded.")
+		return copySource{}, s3error.InvalidArgument("x-amz-copy-source must be bucket/key, percent-encoded.")
 	}
 	return copySource{bucket, key, version}, nil
 }
@@ -71,8 +77,9 @@ func rangeSize(header string, objectSize int64) (int64, error) {
 	from, to, _ := strings.Cut(span, "-")
 	first, firstErr := strconv.ParseUint(from, 10, 63)
 	last, lastErr := strconv.ParseUint(to, 10, 63)
-	if !inBytes || firstErr != nil || lastErr != nil || first > last || int64(last) >= objectSize {
-		return 0, invalidArgument("x-amz-copy-source-range must be bytes=FIRST-LAST, within the source's %d bytes.", objectSize)
+	wellFormed := inBytes && firstErr == nil && lastErr == nil
+	if !wellFormed || first > last || int64(last) >= objectSize {
+		return 0, s3error.InvalidArgument("x-amz-copy-source-range must be bytes=FIRST-LAST, within the source's %d bytes.", objectSize)
 	}
 	return int64(last) - int64(first) + 1, nil
 }

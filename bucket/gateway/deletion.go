@@ -3,6 +3,8 @@ package gateway
 import (
 	"context"
 	"encoding/xml"
+
+	"github.com/platformd/platformd/bucket/internal/s3error"
 )
 
 const (
@@ -41,14 +43,14 @@ func parseDeletion(body []byte) (deletion, error) {
 	versions := 0
 	for _, object := range batch.Objects {
 		if object.Key == "" {
-			return deletion{}, malformedXML("Each <Object> needs a <Key>.")
+			return deletion{}, s3error.MalformedXML("Each <Object> needs a <Key>.")
 		}
 		if namesVersion(object.Version) {
 			versions++
 		}
 	}
 	if versions > maxVersionsInBatch {
-		return deletion{}, invalidRequest("At most %d objects of a batch may have a <VersionId>. Leave them out: the store keeps no older versions.", maxVersionsInBatch)
+		return deletion{}, s3error.InvalidRequest("At most %d objects of a batch may have a <VersionId>. Leave them out: the store keeps no older versions.", maxVersionsInBatch)
 	}
 	return batch, nil
 }

@@ -1,246 +1,166 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"io"
-	"math"
 	"sync"
 	"time"
 
 	"github.com/platformd/platformd/bucket/garage"
+	"github.com/platformd/platformd/bucket/internal/quota"
+	"github.com/platformd/platformd/bucket/internal/s3error"
 )
 
-const (
-	// localLag allows for filesystems that account for a write a little later.
-	localLag = 2 * time.Second
-	// peerLag is the 10 s at which Garage's nodes tell each other their free
-	// space, with some slack.
-	peerLag = 12 * time.Second
-	// A survey is renewed in the background from surveyAge, and is of no use from maxSurveyAge.
-	surveyAge    = 5 * time.Second
-	maxSurveyAge = 15 * time.Second
+// progressStep is how often a long upload is accounted for and the volumes are checked again.
+const progressStep = 4 << 20
 
-	blockSize = 1 << 20
-	// spareFiles is the floor for inodes.
-	spareFiles = 256
-	// progressStep is how often a long upload is accounted for and the volume looked at again.
-	progressStep = 4 << 20
-)
-
-// footprint is the most that storing size bytes takes of a volume: blocks are
-// rounded up, each may need two new folders, and the metadata grows.
-func footprint(size int64) amount {
-	blocks := size/blockSize + 1
-	return amount{bytes: size + blocks*(16<<10), count: blocks * 3}
-}
-
-// survey is what Garage knows about the volumes of the other nodes.
-type survey struct {
-	at time.Time
-	// gateways is the number of nodes that may be admitting writes.
-	gateways int64
-	// leastFree is the free space of the fullest node that takes writes.
-	leastFree int64
-	// complete is false while such a node has not reported yet.
-	complete bool
-}
-
-func surveyOf(status garage.Status, at time.Time) survey {
-	s := survey{at: at, leastFree: math.MaxInt64, complete: true}
-	for _, node := range status.Nodes {
-		// A node that is down takes no writes, and the others must go on without it.
-		if !node.Up {
-			continue
-		}
-		s.gateways++
-		switch stores := node.Draining || (node.Role != nil && node.Role.Capacity > 0); {
-		case stores && node.Data == nil:
-			s.complete = false
-		case stores:
-			s.leastFree = min(s.leastFree, node.Data.Available)
-		}
-	}
-	if s.gateways <= 1 {
-		// The only node is this one, whose volume is measured for every write.
-		return survey{at: at, gateways: 1, leastFree: math.MaxInt64, complete: true}
-	}
-	return s
-}
-
-// checkRoom decides whether a write may go to disk. Every gateway sees the
-// same free space and only its own writes, so each may use its share of it.
-func checkRoom(local Volume, peers survey, floor int64, pending, cost amount) error {
-	free := min(local.Available, peers.leastFree)
-	share := amount{(free - floor) / peers.gateways, (local.FreeFiles - spareFiles) / peers.gateways}
-	switch {
-	case cost.bytes > share.bytes:
-		return storeFull("The store has no room for this write: a volume has %d bytes free and must keep %d. "+
-			"Reads and deletes still work. See: kubectl describe module/system-s3", free, floor)
-	case cost.count > share.count:
-		return storeFull("The store has no room for this write: a volume is out of inodes. " +
-			"Reads and deletes still work. See: kubectl describe module/system-s3")
-	case cost.bytes > share.bytes-pending.bytes, cost.count > share.count-pending.count:
-		return slowDown("The store is nearly full, and recent writes may have taken the room for this one. Try again in a few seconds.")
-	}
-	return nil
-}
-
-// diskGuard keeps every volume above the floor. On a full one Garage answers
-// 200 and loses the object.
+// diskGuard keeps every volume above the floor. It gathers the free space that a quota.Disk decides on.
 type diskGuard struct {
-	floor   int64
 	measure func() (Volume, error)
 	status  func(context.Context) (garage.Status, error)
 
-	mu     sync.Mutex
-	survey survey
-	// surveying is closed when the survey under way ends, and nil if there is none.
-	surveying chan struct{}
-	surveyErr error
-	inFlight  amount
-	recent    tally
+	mu           sync.Mutex
+	disk         quota.Disk
+	survey       quota.Survey
+	surveyFailed bool
+	// surveyDone is closed when the survey under way ends, and nil if there is none. A singleflight.Group would allocate
+	// for every write that passes during a renewal.
+	surveyDone chan struct{}
 }
 
-// peers returns a usable survey. Surveys are made on demand, since an idle
-// store should cost nothing.
-func (g *diskGuard) peers(ctx context.Context) (survey, error) {
-	const retryAfter = 500 * time.Millisecond
-	start := time.Now()
-	for asked := false; ; asked = true {
+func newDiskGuard(floor int64, measure func() (Volume, error), status func(context.Context) (garage.Status, error)) *diskGuard {
+	return &diskGuard{measure: measure, status: status, disk: quota.Disk{Floor: floor}}
+}
+
+// floor needs no lock, since it never changes.
+func (g *diskGuard) floor() int64 { return g.disk.Floor }
+
+// awaitSurvey returns a usable survey of the other nodes. Surveys are made on demand, since an idle store should cost
+// nothing.
+func (g *diskGuard) awaitSurvey(ctx context.Context) (quota.Survey, error) {
+	in := quota.SurveyInput{ArrivedAt: time.Now()}
+	for {
 		g.mu.Lock()
-		s, err := g.survey, g.surveyErr
-		age := time.Since(s.at)
-		usable := s.complete && age < maxSurveyAge
-		failed := !usable && asked && (err != nil || time.Since(start) > peerLag)
-		if !failed && g.surveying == nil && (age > surveyAge || (!usable && age >= retryAfter)) {
-			g.surveying = make(chan struct{})
-			go g.renew(context.WithoutCancel(ctx))
+		in.Last = g.survey
+		in.LastFailed = g.surveyFailed
+		in.Now = time.Now()
+		decision := quota.DecideSurvey(in)
+		if decision.Renew && g.surveyDone == nil {
+			g.surveyDone = make(chan struct{})
+			go g.renewSurvey(context.WithoutCancel(ctx))
 		}
-		surveying := g.surveying
+		surveyDone := g.surveyDone
 		g.mu.Unlock()
 
 		switch {
-		case usable:
-			return s, nil
-		case failed:
-			return survey{}, unavailable("The free space of the store's volumes is not known, so writes are held back. Try again.")
-		case surveying == nil:
-			// A node that has just connected reports within peerLag.
-			if err := sleep(ctx, retryAfter-age); err != nil {
-				return survey{}, err
+		case decision.Usable:
+			return in.Last, nil
+		case decision.Refusal != nil:
+			return quota.Survey{}, decision.Refusal
+		case surveyDone == nil:
+			if err := sleep(ctx, decision.RetryAfter); err != nil {
+				return quota.Survey{}, err
 			}
 		default:
 			select {
-			case <-surveying:
+			case <-surveyDone:
 			case <-ctx.Done():
-				return survey{}, ctx.Err()
+				return quota.Survey{}, ctx.Err()
 			}
 		}
+		in.HasWaited = true
 	}
 }
 
-func (g *diskGuard) renew(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, maxSurveyAge)
+func (g *diskGuard) renewSurvey(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, quota.MaxSurveyAge)
 	defer cancel()
-	at := time.Now()
+	askedAt := time.Now()
 	status, err := g.status(ctx)
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.surveyErr = err; err == nil {
-		g.survey = surveyOf(status, at)
+	g.surveyFailed = err != nil
+	if err == nil {
+		g.survey = quota.SurveyOf(status, askedAt)
 	}
-	close(g.surveying)
-	g.surveying = nil
+	close(g.surveyDone)
+	g.surveyDone = nil
 }
 
 // invalidate makes the next write see a change of the cluster's members.
 func (g *diskGuard) invalidate() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.survey = survey{}
+	g.survey = quota.Survey{}
 }
 
-// reserve sets room aside for size bytes. The caller must end the claim.
-func (g *diskGuard) reserve(size int64, peers survey) (*diskClaim, error) {
+// reserve sets room aside for size bytes. The caller must release the reservation.
+func (g *diskGuard) reserve(size int64, peers quota.Survey) (*diskReservation, error) {
 	local, err := g.measure()
 	if err != nil {
 		return nil, err
 	}
-	measured := time.Now().Add(-localLag)
-	if peers.gateways > 1 {
-		measured = peers.at.Add(-peerLag)
-	}
-	cost := footprint(size)
+	measuredAt := time.Now()
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.recent.forget(measured)
-	if err := checkRoom(local, peers, g.floor, g.inFlight.plus(g.recent.total), cost); err != nil {
+	room, err := g.disk.Reserve(size, local.free(), peers, measuredAt)
+	if err != nil {
 		return nil, err
 	}
-	g.inFlight = g.inFlight.plus(cost)
-	return &diskClaim{guard: g, left: cost}, nil
+	return &diskReservation{guard: g, room: room}, nil
 }
 
-// confirm fails if something that the guard does not see has taken half of the
-// floor, on any volume. A write that it admitted earlier is then not acknowledged.
+// confirm fails if a volume has filled up since a write was admitted.
 func (g *diskGuard) confirm() error {
 	local, err := g.measure()
+	if err != nil {
+		return err
+	}
 	g.mu.Lock()
-	if peers := g.survey; peers.gateways > 1 {
-		local.Available = min(local.Available, peers.leastFree)
-	}
-	g.mu.Unlock()
-	if err == nil && (local.Available <= g.floor/2 || local.FreeFiles <= spareFiles/2) {
-		return storeFull("The store's volume filled up during this write, which may not have been kept. See: kubectl describe module/system-s3")
-	}
-	return err
+	defer g.mu.Unlock()
+	return g.disk.Confirm(local.free(), g.survey)
 }
 
-// diskClaim is the room set aside for one write.
-type diskClaim struct {
+// diskReservation is the room set aside for one write.
+type diskReservation struct {
 	guard *diskGuard
-	left  amount
+	room  quota.Reservation
 }
 
-// spend moves room from the claim to the recent writes, which measurements
-// will come to include. A long upload would otherwise count twice.
-func (c *diskClaim) spend(a amount) {
-	c.left = c.left.minus(a)
-	c.guard.mu.Lock()
-	defer c.guard.mu.Unlock()
-	c.guard.inFlight = c.guard.inFlight.minus(a)
-	c.guard.recent.add(time.Now(), a)
+// noteProgress accounts for bytes that have been sent, and fails if the upload must stop.
+func (r *diskReservation) noteProgress(sent int64) error {
+	r.guard.mu.Lock()
+	r.guard.disk.NoteProgress(&r.room, sent, time.Now())
+	r.guard.mu.Unlock()
+
+	// The other gateways do not know what this upload has reserved, and may have taken it.
+	if _, err := r.guard.awaitSurvey(context.Background()); err != nil {
+		return err
+	}
+	return r.guard.confirm()
 }
 
-// end gives back the room that unsent bytes did not take. What was sent stays
-// on disk for some minutes even if the write failed.
-func (c *diskClaim) end(unsent int64) {
-	unused := amount{unsent, footprint(unsent).count - footprint(0).count}
-	c.spend(c.left.minus(unused))
-	c.guard.mu.Lock()
-	defer c.guard.mu.Unlock()
-	c.guard.inFlight = c.guard.inFlight.minus(unused)
+func (r *diskReservation) release(unsent int64) {
+	r.guard.mu.Lock()
+	defer r.guard.mu.Unlock()
+	r.guard.disk.Release(&r.room, unsent, time.Now())
 }
 
-// meter spends a claim as an upload is read.
-type meter struct {
-	content io.Reader
-	claim   *diskClaim
-	read    int64
-	spent   int64
+// meteredUpload reports an upload's progress to its reservation as it is read.
+type meteredUpload struct {
+	content     io.Reader
+	reservation *diskReservation
+	read        int64
+	reported    int64
 }
 
-func (m *meter) Read(p []byte) (int, error) {
-	if step := m.read - m.spent; step >= progressStep {
-		m.spent = m.read
-		m.claim.spend(amount{step, step / blockSize * 3})
-		// The other gateways do not know what this upload has reserved, and may have taken it.
-		_, err := m.claim.guard.peers(context.Background())
-		if err = cmp.Or(err, m.claim.guard.confirm()); err != nil {
-			return 0, asRefusal(err)
+func (m *meteredUpload) Read(p []byte) (int, error) {
+	if unreported := m.read - m.reported; unreported >= progressStep {
+		m.reported = m.read
+		if err := m.reservation.noteProgress(unreported); err != nil {
+			return 0, s3error.From(err)
 		}
 	}
 	n, err := m.content.Read(p)

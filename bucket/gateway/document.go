@@ -10,6 +10,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/platformd/platformd/bucket/internal/s3error"
+	"github.com/platformd/platformd/bucket/internal/sigv4"
 )
 
 // Garage skips the elements of an XML body that it does not know, and takes the first of two. A rule or a deletion that
@@ -33,7 +36,7 @@ func decode[T lifecycle | deletion](body []byte, s schema, document *T) error {
 		return err
 	}
 	if err := xml.Unmarshal(body, document); err != nil {
-		return malformedXML("The body is not a %s: %v.", s.root, err)
+		return s3error.MalformedXML("The body is not a %s: %v.", s.root, err)
 	}
 	return nil
 }
@@ -53,42 +56,44 @@ func (s schema) check(body []byte) error {
 			return nil
 		}
 		if err != nil {
-			return malformedXML("The body is not XML: %v.", err)
+			return s3error.MalformedXML("The body is not XML: %v.", err)
 		}
 		parent := &open[len(open)-1]
 		switch token := token.(type) {
 		case xml.StartElement:
-			if err := s.admit(parent, token.Name.Local); err != nil {
+			if err := s.checkChild(parent, token.Name.Local); err != nil {
 				return err
 			}
 			open = append(open, openElement{name: token.Name.Local})
 		case xml.EndElement:
 			open = open[:len(open)-1]
 		case xml.CharData:
-			if allowed := s.children[parent.name]; len(allowed) > 0 && len(bytes.TrimSpace(token)) > 0 {
-				return malformedXML("<%s> holds text. It may hold only %s.", parent.name, strings.Join(allowed, ", "))
+			allowed := s.children[parent.name]
+			if len(allowed) > 0 && len(bytes.TrimSpace(token)) > 0 {
+				return s3error.MalformedXML("<%s> holds text. It may hold only %s.", parent.name, strings.Join(allowed, ", "))
 			}
 		}
 	}
 }
 
-// admit checks that an element may come next within its parent, and notes that it has.
-func (s schema) admit(parent *openElement, name string) error {
+// checkChild checks that an element may come next within its parent, and notes that it has.
+func (s schema) checkChild(parent *openElement, name string) error {
 	allowed := s.children[parent.name]
 	switch {
 	case parent.name == "" && (name != s.root || len(parent.seen) > 0):
-		return malformedXML("The body must be one <%s>, and has <%.64s>.", s.root, name)
+		return s3error.MalformedXML("The body must be one <%s>, and has <%.64s>.", s.root, name)
 	case parent.name == "":
+		// This is the root element.
 	case s.unsupported[name] != "":
-		return notImplemented("<%s> is not supported: %s.", name, s.unsupported[name])
+		return s3error.NotImplemented("<%s> is not supported: %s.", name, s.unsupported[name])
 	case len(allowed) == 0:
-		return malformedXML("<%s> may hold only text, and has <%.64s>.", parent.name, name)
+		return s3error.MalformedXML("<%s> may hold only text, and has <%.64s>.", parent.name, name)
 	case !slices.Contains(allowed, name):
-		return malformedXML("<%s> has <%.64s>. It may hold only %s.", parent.name, name, strings.Join(allowed, ", "))
+		return s3error.MalformedXML("<%s> has <%.64s>. It may hold only %s.", parent.name, name, strings.Join(allowed, ", "))
 	case name == s.repeated:
 		return nil
 	case slices.Contains(parent.seen, name):
-		return malformedXML("<%s> has <%s> twice.", parent.name, name)
+		return s3error.MalformedXML("<%s> has <%s> twice.", parent.name, name)
 	}
 	parent.seen = append(parent.seen, name)
 	return nil
@@ -108,8 +113,8 @@ func (t exactText) MarshalXML(encoder *xml.Encoder, start xml.StartElement) erro
 	}{strings.ReplaceAll(escaped.String(), " ", "&#32;")}, start)
 }
 
-// number is a count of days or bytes. Garage takes a negative one for one that every object meets, and encoding/xml
-// takes an empty one for zero.
+// number is a count of days or bytes. It refuses a negative value, which in Garage would match every object, and an
+// empty one, which encoding/xml would read as zero.
 type number uint64
 
 // UnmarshalXML implements xml.Unmarshaler.
@@ -134,8 +139,8 @@ func (g *Gateway) rewriteDocument(ctx context.Context, x *exchange) error {
 	if err != nil {
 		return err
 	}
-	// Garage will not see the body that the checksums are of.
-	if err := takeChecksums(x.out.header, x.out.payload, body); err != nil {
+	// Garage gets another body, so it cannot check the client's checksums.
+	if err := consumeChecksums(x.out.header, x.out.payload, body); err != nil {
 		return err
 	}
 	if x.op == putLifecycle {
@@ -143,6 +148,6 @@ func (g *Gateway) rewriteDocument(ctx context.Context, x *exchange) error {
 	} else {
 		body, err = g.rewriteDeletion(ctx, x, body)
 	}
-	x.out.payload = payload{content: bytes.NewReader(body), size: int64(len(body)), hash: unsignedPayload}
+	x.out.payload = payload{content: bytes.NewReader(body), size: int64(len(body)), hash: sigv4.UnsignedPayload}
 	return err
 }

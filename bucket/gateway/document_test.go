@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/platformd/platformd/bucket/garage"
+	"github.com/platformd/platformd/bucket/internal/s3error"
+	"github.com/platformd/platformd/bucket/internal/sigv4"
 )
 
 const inOneDay = "<Expiration><Days>1</Days></Expiration>"
@@ -70,7 +72,7 @@ func FuzzLifecycle(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body string) {
 		rewritten, err := rewriteLifecycle([]byte(body))
 		if err != nil {
-			require.Contains(t, []int{http.StatusBadRequest, http.StatusNotImplemented}, asRefusal(err).status)
+			require.Contains(t, []int{http.StatusBadRequest, http.StatusNotImplemented}, s3error.From(err).Status)
 			return
 		}
 		var sent, passed lifecycle
@@ -103,7 +105,7 @@ func FuzzDeletion(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body string) {
 		sent, err := parseDeletion([]byte(body))
 		if err != nil {
-			require.Contains(t, []int{http.StatusBadRequest, http.StatusNotImplemented}, asRefusal(err).status)
+			require.Contains(t, []int{http.StatusBadRequest, http.StatusNotImplemented}, s3error.From(err).Status)
 			return
 		}
 		rewritten, err := xml.Marshal(sent)
@@ -124,13 +126,13 @@ func TestADocumentIsCheckedAgainstEachKindOfChecksum(t *testing.T) {
 		"X-Amz-Checksum-Sha1":      "98O8HYCOBHMq32eZZczDTKeuNEE=",
 		"X-Amz-Checksum-Sha256":    "FeKw08M4keuw8e9gnsQZQgwg4yDOlMZfvIwzEkSOsiU=",
 	} {
-		plain, trailed := payload{hash: unsignedPayload}, payload{hash: unsignedTrailer, trailer: &param{strings.ToLower(name), sum}}
+		plain, trailed := payload{hash: sigv4.UnsignedPayload}, payload{hash: sigv4.UnsignedTrailer, trailer: &sigv4.Param{Name: strings.ToLower(name), Value: sum}}
 		h := http.Header{name: {sum}}
-		require.NoError(t, takeChecksums(h, plain, []byte("123456789")), name)
+		require.NoError(t, consumeChecksums(h, plain, []byte("123456789")), name)
 		require.Empty(t, h, "Garage would check it against the new body")
-		require.NoError(t, takeChecksums(http.Header{}, trailed, []byte("123456789")), name)
-		require.ErrorContains(t, takeChecksums(http.Header{name: {sum}}, plain, []byte("other")), "BadDigest", name)
-		require.ErrorContains(t, takeChecksums(http.Header{}, trailed, []byte("other")), "BadDigest", name)
+		require.NoError(t, consumeChecksums(http.Header{}, trailed, []byte("123456789")), name)
+		require.ErrorContains(t, consumeChecksums(http.Header{name: {sum}}, plain, []byte("other")), "BadDigest", name)
+		require.ErrorContains(t, consumeChecksums(http.Header{}, trailed, []byte("other")), "BadDigest", name)
 	}
 }
 

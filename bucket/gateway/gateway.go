@@ -1,7 +1,10 @@
-// Package gateway is the S3 front of a store replica, and the only way to its
-// Garage. It checks a temporary key's signature, holds the write against the
+// Package gateway is the S3 proxy of a store replica, and the only way to its
+// Garage. It checks a temporary key's signature, checks a write against the
 // bucket's quotas and the volumes' free space, and signs the request again
 // with one of the bucket's internal keys.
+//
+// A request starts in Gateway.ServeHTTP. The signature code is in internal/sigv4, and the decision to admit a write in
+// internal/quota. This package gathers the figures for it and talks to Garage.
 package gateway
 
 import (
@@ -17,6 +20,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/platformd/platformd/bucket/garage"
+	"github.com/platformd/platformd/bucket/internal/s3error"
+	"github.com/platformd/platformd/bucket/internal/sigv4"
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
@@ -48,7 +53,7 @@ type Gateway struct {
 	s3        *upstream
 	transport *http.Transport
 	admin     http.Handler
-	quotas    *quotas
+	quotas    *quotaGuard
 	names     *objectNames
 	disk      *diskGuard
 	written   *writeLog
@@ -56,9 +61,10 @@ type Gateway struct {
 
 // New returns a gateway. Garage need not be running yet.
 func New(c Config) *Gateway {
-	// A client makes one call at a time. Each job has its own, so that a call which waits for a silent peer holds up no other job.
-	newClient := func() *garage.Client { return garage.NewLocal(c.AdminSocket, c.Root.AdminToken()) }
-	client, quotaClient := newClient(), newClient()
+	// A client makes one call about buckets at a time. The quotas have a client of their own, so that a usage reading
+	// which waits for an unreachable peer holds up no other request. The disk guard needs none: Status has its own queue.
+	client := garage.NewLocal(c.AdminSocket, c.Root.AdminToken())
+	quotaClient := garage.NewLocal(c.AdminSocket, c.Root.AdminToken())
 	g := &Gateway{
 		root:         c.Root,
 		stallTimeout: c.StallTimeout,
@@ -67,9 +73,9 @@ func New(c Config) *Gateway {
 		garage:       client,
 		s3:           newUpstream(c.S3Socket),
 		transport:    garage.SocketTransport(c.AdminSocket),
-		quotas:       newQuotas(quotaClient),
+		quotas:       newQuotaGuard(quotaClient),
 		names:        &objectNames{read: client.Bucket, exact: map[accesskey.BucketID]bool{}},
-		disk:         &diskGuard{floor: c.Floor, measure: c.Volume, status: newClient().Status},
+		disk:         newDiskGuard(c.Floor, c.Volume, client.Status),
 		written:      newWriteLog(),
 	}
 	g.metrics = newMetrics(c.Metrics, g.disk)
@@ -92,7 +98,7 @@ type exchange struct {
 	control *http.ResponseController
 	body    *clientBody
 
-	target target
+	target sigv4.Target
 	caller caller
 	op     operation
 	out    garageRequest
@@ -111,7 +117,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
 	x := &exchange{w: w, control: http.NewResponseController(w), op: operation{name: "Unknown"}}
 	x.body = &clientBody{body: r.Body, control: x.control, timeout: g.stallTimeout, ended: r.ContentLength == 0}
-	// Else net/http would wait for an unread body before it sends a refusal.
+	// Without this, net/http would wait for an unread body before it sends a refusal.
 	_ = x.control.EnableFullDuplex()
 
 	err := g.prepare(x, r, start)
@@ -124,14 +130,15 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	g.metrics.requests.WithLabelValues(x.op.name, strconv.Itoa(x.status)).Inc()
 	g.metrics.duration.WithLabelValues(x.op.name).Observe(time.Since(start).Seconds())
 	if errors.Is(err, errReplyBroken) {
-		panic(http.ErrAbortHandler) // or a chunked reply would look whole
+		// Break the connection. After a normal return, the client would take a chunked reply for complete.
+		panic(http.ErrAbortHandler)
 	}
 	x.body.drain(r)
 }
 
 // prepare decides whether the request is allowed, and builds the one for Garage.
 func (g *Gateway) prepare(x *exchange, r *http.Request, now time.Time) (err error) {
-	if x.target, err = parseTarget(r.RequestURI); err != nil {
+	if x.target, err = sigv4.ParseTarget(r.RequestURI); err != nil {
 		return err
 	}
 	if err := checkMethod(r.Method, x.target); err != nil {
@@ -140,7 +147,7 @@ func (g *Gateway) prepare(x *exchange, r *http.Request, now time.Time) (err erro
 	if x.caller, err = authenticate(r, &x.target, g.root, now); err != nil {
 		return err
 	}
-	header, err := requestHeaders(r, x.target, x.caller)
+	header, err := x.caller.Headers(r, x.target)
 	if err != nil {
 		return err
 	}
@@ -151,13 +158,13 @@ func (g *Gateway) prepare(x *exchange, r *http.Request, now time.Time) (err erro
 	x.op = op
 	// Garage checks the grants too, and it alone checks the bucket.
 	if !x.caller.Grants.Has(op.needs) {
-		return accessDenied("%s needs the grant %q, and this key has %q.", op.name, op.needs, x.caller.Grants)
+		return s3error.AccessDenied("%s needs the grant %q, and this key has %q.", op.name, op.needs, x.caller.Grants)
 	}
 	x.out = garageRequest{
 		key:    g.root.Internal(x.caller.Bucket, x.caller.Grants),
 		method: r.Method,
-		path:   x.target.path,
-		query:  x.target.query,
+		path:   x.target.Path,
+		query:  x.target.Query,
 		header: headersForGarage(header),
 	}
 	x.out.payload, err = openPayload(x.body, r.ContentLength, header, x.caller, op)
@@ -184,18 +191,18 @@ func (g *Gateway) serve(ctx context.Context, x *exchange) error {
 
 // translate makes the request mean to Garage what it means in S3, or refuses it.
 func (g *Gateway) translate(ctx context.Context, x *exchange) error {
-	key, err := g.names.stored(ctx, x.caller, x.target.key)
+	key, err := g.names.storedName(ctx, x.caller, x.target.Key)
 	if err != nil {
 		return err
 	}
-	if key != x.target.key {
-		x.out.path = "/" + x.target.bucket + "/" + key
+	if key != x.target.Key {
+		x.out.path = "/" + x.target.Bucket + "/" + key
 	}
 	switch x.op {
 	case putLifecycle, deleteObjects:
 		return g.rewriteDocument(ctx, x)
 	case deleteObject:
-		return g.requireVersion(ctx, x, key, x.target.query.get("versionId"), checkDeletedVersion)
+		return g.requireVersion(ctx, x, key, x.target.Query.Get("versionId"), checkDeletedVersion)
 	default:
 		return nil
 	}
@@ -203,21 +210,25 @@ func (g *Gateway) translate(ctx context.Context, x *exchange) error {
 
 func (g *Gateway) refuse(x *exchange, r *http.Request, err error) {
 	const clientHungUp = 499 // nginx's convention
-	refused := asRefusal(err)
-	if r.Context().Err() != nil && !errors.Is(err, refused) {
-		writeXML(x.w, refused.status, refused)
+	refused := s3error.From(err)
+	isRefusal := errors.Is(err, refused)
+	if r.Context().Err() != nil && !isRefusal {
+		// The failure comes from the client's hang-up, so it is neither logged nor counted as a refusal.
+		writeXML(x.w, refused.Status, refused)
 		x.status = clientHungUp
 		return
 	}
-	x.reply(refused.status, refused)
+	x.reply(refused.Status, refused)
 	g.metrics.refusals.WithLabelValues(refused.Code).Inc()
 	// The query stays out of the log: that of a presigned URL is a credential.
 	if g.logLimit.Allow() {
 		level := slog.LevelInfo
-		if refused.status >= http.StatusServiceUnavailable {
+		if refused.Status >= http.StatusServiceUnavailable {
 			level = slog.LevelWarn
 		}
-		g.log.Log(r.Context(), level, "refused a request", "operation", x.op.name, "bucket", x.target.bucket[:min(len(x.target.bucket), 63)],
-			"key", x.caller.keyID, "client", r.RemoteAddr, "status", refused.status, "error", err)
+		const maxBucketName = 63
+		bucket := x.target.Bucket[:min(len(x.target.Bucket), maxBucketName)]
+		g.log.Log(r.Context(), level, "refused a request", "operation", x.op.name, "bucket", bucket,
+			"key", x.caller.KeyID, "client", r.RemoteAddr, "status", refused.Status, "error", err)
 	}
 }

@@ -4,45 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-
-	"golang.org/x/net/http/httpguts"
 )
-
-// requestHeaders returns the request's headers together with those that a
-// presigned URL carries in its query.
-func requestHeaders(r *http.Request, t target, c caller) (http.Header, error) {
-	if c.lifetime == 0 {
-		return r.Header, rejectHeadersInQuery(r.Method, t.query)
-	}
-	h := r.Header.Clone()
-	for _, p := range t.query {
-		name := http.CanonicalHeaderKey(p.name)
-		if !strings.HasPrefix(name, "X-Amz-") || slices.Contains(presignParams, p.name) {
-			continue
-		}
-		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(p.value) {
-			return nil, invalidArgument("The query parameter %q cannot be a header.", p.name)
-		}
-		if len(h[name]) > 0 && !slices.Equal(h[name], []string{p.value}) {
-			return nil, invalidRequest("%s has one value in the query and another in the headers.", name)
-		}
-		h[name] = []string{strings.TrimSpace(p.value)}
-	}
-	return h, nil
-}
-
-// rejectHeadersInQuery is for a request that is not presigned. A copy whose source went unread would store an empty object.
-func rejectHeadersInQuery(method string, q query) error {
-	if method == http.MethodGet || method == http.MethodHead {
-		return nil
-	}
-	for _, p := range q {
-		if strings.HasPrefix(strings.ToLower(p.name), "x-amz-") {
-			return invalidArgument("Send %q as a header. Only a presigned URL may have it in its query.", p.name)
-		}
-	}
-	return nil
-}
 
 var (
 	forwardedHeaders = []string{

@@ -3,6 +3,8 @@ package gateway
 import (
 	"encoding/xml"
 	"math"
+
+	"github.com/platformd/platformd/bucket/internal/s3error"
 )
 
 // maxLifecycleRules is S3's limit.
@@ -71,7 +73,7 @@ func rewriteLifecycle(body []byte) ([]byte, error) {
 		return nil, err
 	}
 	if len(config.Rules) > maxLifecycleRules {
-		return nil, invalidRequest("A bucket may have at most %d lifecycle rules.", maxLifecycleRules)
+		return nil, s3error.InvalidRequest("A bucket may have at most %d lifecycle rules.", maxLifecycleRules)
 	}
 	for i, rule := range config.Rules {
 		selected, err := rule.conditions()
@@ -99,13 +101,13 @@ func (r lifecycleRule) conditions() (objectConditions, error) {
 	}
 	if r.Filter != nil && r.Filter.And != nil {
 		if selected != (objectConditions{}) {
-			return selected, malformedXML("Rule %q has conditions both within <And> and beside it. Put all of them within.", r.ID)
+			return selected, s3error.MalformedXML("Rule %q has conditions both within <And> and beside it. Put all of them within.", r.ID)
 		}
 		selected = *r.Filter.And
 	}
 	if r.Prefix != "" {
 		if selected.Prefix != "" && selected.Prefix != r.Prefix {
-			return selected, malformedXML("Rule %q has one <Prefix> within <Filter> and another beside it. Keep one.", r.ID)
+			return selected, s3error.MalformedXML("Rule %q has one <Prefix> within <Filter> and another beside it. Keep one.", r.ID)
 		}
 		selected.Prefix = r.Prefix
 	}
@@ -116,14 +118,14 @@ func (r lifecycleRule) checkActions(selected objectConditions) error {
 	bySize := selected.ObjectSizeGreaterThan != nil || selected.ObjectSizeLessThan != nil
 	switch {
 	case r.Expiration != nil && r.Expiration.ExpiredObjectDeleteMarker:
-		return notImplemented("<ExpiredObjectDeleteMarker> is not supported: the store keeps no older versions. Leave it out.")
+		return s3error.NotImplemented("<ExpiredObjectDeleteMarker> is not supported: the store keeps no older versions. Leave it out.")
 	case r.Expiration != nil && r.Expiration.Days.exceeds(math.MaxInt32):
-		return invalidArgument("Rule %q: <Days> may be at most %d.", r.ID, math.MaxInt32)
+		return s3error.InvalidArgument("Rule %q: <Days> may be at most %d.", r.ID, math.MaxInt32)
 	case r.Abort != nil && r.Abort.DaysAfterInitiation.exceeds(math.MaxInt32):
-		return invalidArgument("Rule %q: <DaysAfterInitiation> may be at most %d.", r.ID, math.MaxInt32)
+		return s3error.InvalidArgument("Rule %q: <DaysAfterInitiation> may be at most %d.", r.ID, math.MaxInt32)
 	case r.Abort != nil && bySize:
 		// Garage would abort the uploads of every size.
-		return invalidRequest("Rule %q: <AbortIncompleteMultipartUpload> cannot be filtered by size. Give it a rule of its own.", r.ID)
+		return s3error.InvalidRequest("Rule %q: <AbortIncompleteMultipartUpload> cannot be filtered by size. Give it a rule of its own.", r.ID)
 	}
 	return nil
 }

@@ -23,7 +23,7 @@ func newMetrics(registry prometheus.Registerer, disk *diskGuard) metrics {
 		if err != nil {
 			return math.NaN()
 		}
-		return float64(volume.Available - disk.floor)
+		return float64(volume.Available - disk.floor())
 	})
 	return metrics{
 		requests: f.NewCounterVec(prometheus.CounterOpts{

@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/platformd/platformd/bucket/garage"
 	"github.com/platformd/platformd/bucket/internal/naming"
+	"github.com/platformd/platformd/bucket/internal/s3error"
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
@@ -23,18 +23,18 @@ type objectNames struct {
 	exact map[accesskey.BucketID]bool
 }
 
-// stored returns the name under which Garage holds an object.
-func (n *objectNames) stored(ctx context.Context, c caller, name string) (string, error) {
-	older := naming.InVersion1(name)
+// storedName returns the name under which Garage holds an object.
+func (n *objectNames) storedName(ctx context.Context, c caller, name string) (string, error) {
+	trimmed := naming.InVersion1(name)
 	// The daemon deletes what a list has shown it, and those are stored names.
-	if older == name || c.Grants == accesskey.Purge {
+	if trimmed == name || c.Grants == accesskey.Purge {
 		return name, nil
 	}
 	exact, err := n.isExact(ctx, c.Bucket)
 	if err != nil || exact {
 		return name, err
 	}
-	return older, nil
+	return trimmed, nil
 }
 
 func (n *objectNames) isExact(ctx context.Context, id accesskey.BucketID) (bool, error) {
@@ -52,9 +52,9 @@ func (n *objectNames) isExact(ctx context.Context, id accesskey.BucketID) (bool,
 	if err != nil {
 		return false, err
 	}
-	isPublic := func(alias string) bool { return !strings.Contains(alias, ".") }
-	if !slices.ContainsFunc(bucket.Aliases, isPublic) {
-		return false, unavailable("This replica has not heard all of the bucket yet. Try again.")
+	// The alias that marks the naming rule is added before the public one. Without that, its absence proves nothing.
+	if !slices.ContainsFunc(bucket.Aliases, naming.IsPublicAlias) {
+		return false, s3error.Unavailable("This replica has not heard all of the bucket yet. Try again.")
 	}
 	exact = naming.IsExact(id, bucket.Aliases)
 
@@ -70,17 +70,7 @@ func (n *objectNames) forget(id accesskey.BucketID) {
 	delete(n.exact, id)
 }
 
-// pathForGarage encodes /bucket/key. Garage drops the slashes at the start of a key, unless the first is encoded.
-func pathForGarage(path string) string {
-	escaped := escape(path, true)
-	bucket, key, _ := strings.Cut(escaped[1:], "/")
-	if rest, leadingSlash := strings.CutPrefix(key, "/"); leadingSlash {
-		return "/" + bucket + "/%2F" + rest
-	}
-	return escaped
-}
-
-// escapeCarriageReturns mends the names in a document of Garage. An XML parser reads a bare carriage return as a line
+// escapeCarriageReturns escapes the names in a document of Garage. An XML parser reads a bare carriage return as a line
 // feed, so a client that deletes what it has listed would hit another object.
 func escapeCarriageReturns(resp *http.Response) error {
 	document, err := io.ReadAll(resp.Body)

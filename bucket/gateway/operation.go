@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/platformd/platformd/bucket/internal/s3error"
+	"github.com/platformd/platformd/bucket/internal/sigv4"
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
@@ -89,13 +91,13 @@ var changes = map[change]operation{
 
 // classify names the operation. h holds the headers that the caller signed,
 // including those of a presigned URL's query.
-func classify(method string, t target, h http.Header) (operation, error) {
+func classify(method string, t sigv4.Target, h http.Header) (operation, error) {
 	switch {
-	case t.bucket == "" && method == http.MethodGet:
+	case t.Bucket == "" && method == http.MethodGet:
 		return listBuckets, nil
-	case t.bucket == "":
-		return operation{}, methodNotAllowed("The path names no bucket. Use path-style requests: /bucket/key.")
-	case method == http.MethodHead && t.key == "":
+	case t.Bucket == "":
+		return operation{}, s3error.MethodNotAllowed("The path names no bucket. Use path-style requests: /bucket/key.")
+	case method == http.MethodHead && t.Key == "":
 		return headBucket, nil
 	case method == http.MethodHead:
 		return headObject, nil
@@ -104,37 +106,37 @@ func classify(method string, t target, h http.Header) (operation, error) {
 	}
 
 	var names []string
-	for _, p := range t.query {
-		if !isExtension(p.name) {
-			names = append(names, p.name)
+	for _, p := range t.Query {
+		if !isExtension(p.Name) {
+			names = append(names, p.Name)
 		}
 	}
 	slices.Sort(names)
-	asked := change{method, t.key != "", strings.Join(names, "&"), len(h["X-Amz-Copy-Source"]) > 0}
+	asked := change{method, t.Key != "", strings.Join(names, "&"), len(h["X-Amz-Copy-Source"]) > 0}
 	if asked == (change{method: http.MethodDelete}) {
-		return operation{}, accessDenied("To delete a bucket, delete its SystemBucket.")
+		return operation{}, s3error.AccessDenied("To delete a bucket, delete its SystemBucket.")
 	}
 	op, known := changes[asked]
 	if !known {
-		return operation{}, notImplemented("%s with the parameters %q is not supported.", method, names)
+		return operation{}, s3error.NotImplemented("%s with the parameters %q is not supported.", method, names)
 	}
-	if err := rejectEmptyParameters(t.query); err != nil {
+	if err := rejectEmptyParameters(t.Query); err != nil {
 		return op, err
 	}
 	return op, rejectUnsupportedHeaders(op, h)
 }
 
-func classifyGet(t target) (operation, error) {
+func classifyGet(t sigv4.Target) (operation, error) {
 	switch {
-	case t.key == "":
+	case t.Key == "":
 		return readBucket, nil
-	case t.query.has("tagging"):
+	case t.Query.Has("tagging"):
 		return getObjectTagging, nil
-	case t.query.has("uploadId"):
+	case t.Query.Has("uploadId"):
 		return listParts, nil
-	case t.query.has("attributes"):
+	case t.Query.Has("attributes"):
 		// Garage would answer with the object itself.
-		return operation{}, notImplemented("GetObjectAttributes is not supported. Use HeadObject.")
+		return operation{}, s3error.NotImplemented("GetObjectAttributes is not supported. Use HeadObject.")
 	default:
 		return getObject, nil
 	}
@@ -142,10 +144,10 @@ func classifyGet(t target) (operation, error) {
 
 // rejectEmptyParameters refuses what Garage would take for absent. Without its uploadId an abort deletes the object,
 // and without its partNumber a part replaces it.
-func rejectEmptyParameters(q query) error {
+func rejectEmptyParameters(q sigv4.Query) error {
 	for _, name := range []string{"uploadId", "partNumber"} {
-		if q.has(name) && q.get(name) == "" {
-			return invalidArgument("The parameter %s is empty.", name)
+		if q.Has(name) && q.Get(name) == "" {
+			return s3error.InvalidArgument("The parameter %s is empty.", name)
 		}
 	}
 	return nil
@@ -163,29 +165,29 @@ const limitingPrefix = "X-Amz-If-"
 func rejectUnsupportedHeaders(op operation, h http.Header) error {
 	for name := range h {
 		if slices.Contains(limitingHeaders, name) || strings.HasPrefix(name, limitingPrefix) {
-			return notImplemented("The header %s is not supported on a write: the store has no conditional writes, appends or locks.", name)
+			return s3error.NotImplemented("The header %s is not supported on a write: the store has no conditional writes, appends or locks.", name)
 		}
 	}
 	if h.Get("X-Amz-Object-Lock-Legal-Hold") == "ON" {
-		return notImplemented("Legal holds are not supported.")
+		return s3error.NotImplemented("Legal holds are not supported.")
 	}
 	if op != uploadPartCopy && h.Get(copySourceHeader+"-Range") != "" {
-		return invalidArgument("x-amz-copy-source-range is only for UploadPartCopy. %s would replace the object with more than the range.", op.name)
+		return s3error.InvalidArgument("x-amz-copy-source-range is only for UploadPartCopy. %s would replace the object with more than the range.", op.name)
 	}
 	return nil
 }
 
 // checkMethod refuses what has no SigV4 signature to check.
-func checkMethod(method string, t target) error {
+func checkMethod(method string, t sigv4.Target) error {
 	switch method {
 	case http.MethodGet, http.MethodHead, http.MethodPut, http.MethodDelete:
 		return nil
 	case http.MethodPost:
-		if t.key == "" && !t.query.has("delete") {
-			return notImplemented("Uploads by POST form are not supported. Use a presigned PUT.")
+		if t.Key == "" && !t.Query.Has("delete") {
+			return s3error.NotImplemented("Uploads by POST form are not supported. Use a presigned PUT.")
 		}
 		return nil
 	default:
-		return methodNotAllowed("The method %s is not supported.", method)
+		return s3error.MethodNotAllowed("The method %s is not supported.", method)
 	}
 }

@@ -1,16 +1,14 @@
 package gateway
 
 import (
-	"bufio"
 	"bytes"
+	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"io"
 	"net/http"
-	"os"
-	"strconv"
-	"strings"
-	"time"
+
+	"github.com/platformd/platformd/bucket/internal/s3error"
+	"github.com/platformd/platformd/bucket/internal/sigv4"
 )
 
 const (
@@ -32,114 +30,59 @@ type payload struct {
 	hash string
 	// trailer is the checksum that follows the content, if any. It has its
 	// value once content is at io.EOF.
-	trailer *param
+	trailer *sigv4.Param
 }
 
-var noPayload = payload{content: http.NoBody, hash: emptyHash}
+var noPayload = payload{content: http.NoBody, hash: sigv4.EmptyHash}
 
 // openPayload reads from body only if the request does not give its length.
-func openPayload(body io.Reader, length int64, h http.Header, c caller, op operation) (p payload, err error) {
-	switch c.payloadHash {
-	case unsignedTrailer, signedChunks, signedTrailer:
-		if p, err = openChunks(body, h, c); err != nil {
-			return payload{}, err
-		}
-	default:
-		if sum, err := hex.DecodeString(c.payloadHash); c.payloadHash != unsignedPayload && (err != nil || len(sum) != 32) {
-			return payload{}, invalidArgument("x-amz-content-sha256 must be a SHA-256 in hex, %s or a STREAMING value.", unsignedPayload)
-		}
-		// Garage checks the hash, which saves computing it twice.
-		p = payload{content: body, size: length, hash: c.payloadHash}
+func openPayload(body io.Reader, length int64, h http.Header, c caller, op operation) (payload, error) {
+	p, err := unframe(body, length, h, c)
+	if err != nil {
+		return payload{}, err
 	}
-
 	if p.size < 0 {
 		if op.uploads() {
-			return payload{}, missingLength("An upload must give its length, to be checked against the quota. Use a multipart upload for a stream.")
+			return payload{}, s3error.MissingLength("An upload must give its length, to be checked against the quota. Use a multipart upload for a stream.")
 		}
 		document, err := io.ReadAll(io.LimitReader(body, maxDocument+1))
 		if err != nil {
 			return payload{}, err
 		}
-		p.content, p.size = bytes.NewReader(document), int64(len(document))
+		p.content = bytes.NewReader(document)
+		p.size = int64(len(document))
 	}
 	limit := int64(maxDocument)
 	if op.uploads() {
 		limit = maxUpload
 	}
 	if p.size > limit {
-		return payload{}, tooLarge("The body of %s may have at most %d bytes.", op.name, limit)
+		return payload{}, s3error.TooLarge("The body of %s may have at most %d bytes.", op.name, limit)
 	}
 	return p, nil
 }
 
-func openChunks(body io.Reader, h http.Header, c caller) (payload, error) {
-	size, err := strconv.ParseUint(h.Get("X-Amz-Decoded-Content-Length"), 10, 63)
-	if err != nil {
-		return payload{}, missingLength("An aws-chunked body needs x-amz-decoded-content-length. Use a multipart upload for a stream.")
-	}
-	chunks := &chunkReader{source: bufio.NewReader(body), signature: c.signature, undeclared: int64(size)}
-	if c.payloadHash != unsignedTrailer {
-		chunks.signer = &c.signer
-	}
-	p := payload{content: chunks, size: int64(size), chunked: true, hash: unsignedPayload}
-	if name := strings.ToLower(h.Get("X-Amz-Trailer")); name != "" && c.payloadHash != signedChunks {
-		if !strings.HasPrefix(name, "x-amz-checksum-") || strings.ContainsAny(name, ", \t") {
-			return payload{}, invalidRequest("x-amz-trailer must name one x-amz-checksum header.")
+// unframe takes off the aws-chunks, if the body has them.
+func unframe(body io.Reader, length int64, h http.Header, c caller) (payload, error) {
+	if !c.IsChunked() {
+		if c.PayloadHash != sigv4.UnsignedPayload && !isSHA256(c.PayloadHash) {
+			return payload{}, s3error.InvalidArgument("x-amz-content-sha256 must be a SHA-256 in hex, %s or a STREAMING value.", sigv4.UnsignedPayload)
 		}
-		chunks.trailer.name = name
-		p.hash, p.trailer = unsignedTrailer, &chunks.trailer
+		// Garage checks the hash, which saves computing it twice.
+		return payload{content: body, size: length, hash: c.PayloadHash}, nil
+	}
+	chunks, err := c.OpenChunks(body, h)
+	if err != nil {
+		return payload{}, err
+	}
+	p := payload{content: chunks, size: chunks.Size(), chunked: true, hash: sigv4.UnsignedPayload, trailer: chunks.Trailer()}
+	if p.trailer != nil {
+		p.hash = sigv4.UnsignedTrailer
 	}
 	return p, nil
 }
 
-// clientBody reads a request's body. It gives up on a client that stalls,
-// whose upload would otherwise hold its share of the quota and the disk.
-type clientBody struct {
-	body    io.Reader
-	control *http.ResponseController
-	timeout time.Duration
-	// deadline is moved only now and then, which is cheaper than for every read.
-	deadline time.Time
-	started  bool
-	ended    bool
-}
-
-func (b *clientBody) Read(p []byte) (int, error) {
-	if b.ended {
-		return 0, io.EOF
-	}
-	b.started = true
-	if now := time.Now(); b.deadline.Sub(now) < b.timeout {
-		b.deadline = now.Add(b.timeout + b.timeout/8)
-		_ = b.control.SetReadDeadline(b.deadline)
-	}
-	n, err := b.body.Read(p)
-	switch {
-	case err == nil:
-		return n, nil
-	case errors.Is(err, io.EOF):
-		// net/http goes on reading to notice a hang-up, and would take a timeout for one.
-		b.ended = true
-		_ = b.control.SetReadDeadline(time.Time{})
-		return n, io.EOF
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return n, stalledBody("The client sent nothing for %s.", b.timeout)
-	default:
-		return n, incompleteBody("The body ended early.")
-	}
-}
-
-// drain reads what is left of the body after an early reply. Closing with
-// unread data resets the connection, and a client that writes before it reads
-// would see that in place of the reply.
-func (b *clientBody) drain(r *http.Request) {
-	const patience = 10 * time.Second
-	neverSent := !b.started && strings.EqualFold(r.Header.Get("Expect"), "100-continue")
-	if b.ended {
-		return
-	}
-	_ = b.control.SetReadDeadline(time.Now().Add(min(patience, b.timeout)))
-	if b.control.Flush() == nil && !neverSent {
-		_, _ = io.Copy(io.Discard, b.body)
-	}
+func isSHA256(text string) bool {
+	sum, err := hex.DecodeString(text)
+	return err == nil && len(sum) == sha256.Size
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/platformd/platformd/bucket/garage"
+	"github.com/platformd/platformd/bucket/internal/quota"
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
@@ -27,10 +28,10 @@ type slowGarage struct {
 
 type counted struct {
 	at time.Time
-	amount
+	quota.Amount
 }
 
-func (g *slowGarage) store(a amount) {
+func (g *slowGarage) store(a quota.Amount) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.changes = append(g.changes, counted{time.Now().Add(g.lag), a})
@@ -59,8 +60,8 @@ func (g *slowGarage) Bucket(ctx context.Context, _ accesskey.BucketID) (garage.B
 	bucket := garage.Bucket{Quotas: garage.Quotas{MaxSize: new(int64(100)), MaxObjects: new(int64(4))}}
 	for _, change := range g.changes {
 		if !change.at.After(time.Now()) {
-			bucket.Bytes += change.bytes
-			bucket.Objects += change.count
+			bucket.Bytes += change.Bytes
+			bucket.Objects += change.Count
 		}
 	}
 	g.mu.Unlock()
@@ -71,12 +72,12 @@ func (g *slowGarage) Bucket(ctx context.Context, _ accesskey.BucketID) (garage.B
 	return bucket, sleep(ctx, 25*time.Millisecond)
 }
 
-func put(t *testing.T, q *quotas, g *slowGarage, w write) error {
+func put(t *testing.T, q *quotaGuard, g *slowGarage, w write) error {
 	t.Helper()
-	settle, err := q.reserve(t.Context(), w)
+	finish, err := q.reserve(t.Context(), w)
 	if err == nil {
-		g.store(w.adds)
-		settle(true)
+		g.store(w.Adds)
+		finish(true)
 	}
 	return err
 }
@@ -86,8 +87,8 @@ func TestAQuotaHoldsHoweverFarGaragesCountersTrail(t *testing.T) {
 		for _, hasPeers := range []bool{false, true} {
 			synctest.Test(t, func(t *testing.T) {
 				g := &slowGarage{lag: lag}
-				q := newQuotas(g)
-				one := write{adds: amount{1, 1}, hasPeers: hasPeers}
+				q := newQuotaGuard(g)
+				one := write{Write: quota.Write{Adds: quota.Amount{Bytes: 1, Count: 1}}, hasPeers: hasPeers}
 				for range 4 {
 					require.NoError(t, put(t, q, g, one))
 				}
@@ -106,15 +107,15 @@ func TestOnALargeStoreABucketWithRoomTakesEveryWrite(t *testing.T) {
 	for _, hasPeers := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
 			g := &slowGarage{countTime: 5 * time.Second}
-			q := newQuotas(g)
+			q := newQuotaGuard(g)
 			const writes = 100
 			for range writes {
-				w := write{adds: amount{bytes: 1}, hasPeers: hasPeers}
+				w := write{Write: quota.Write{Adds: quota.Amount{Bytes: 1}}, hasPeers: hasPeers}
 				for range 3 {
 					require.NoError(t, put(t, q, g, w))
 				}
-				g.store(amount{bytes: -3})
-				q.freed(w.bucket)
+				g.store(quota.Amount{Bytes: -3})
+				q.noteDeletion(w.bucket)
 				time.Sleep(10 * time.Second)
 			}
 			require.Less(t, g.asked, writes/10, "300 bytes went through 100 of room, so Garage need count only a few times")
@@ -125,12 +126,12 @@ func TestOnALargeStoreABucketWithRoomTakesEveryWrite(t *testing.T) {
 func TestAWriteAfterADeletionFindsTheRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := &slowGarage{lag: 3 * time.Second}
-		q := newQuotas(g)
-		all := write{adds: amount{100, 1}}
+		q := newQuotaGuard(g)
+		all := write{Write: quota.Write{Adds: quota.Amount{Bytes: 100, Count: 1}}}
 		require.NoError(t, put(t, q, g, all))
 		require.ErrorContains(t, put(t, q, g, all), "Bucket size quota is reached")
-		g.store(amount{-100, -1})
-		q.freed(all.bucket)
+		g.store(quota.Amount{Bytes: -100, Count: -1})
+		q.noteDeletion(all.bucket)
 		require.NoError(t, put(t, q, g, all))
 	})
 }
@@ -138,31 +139,31 @@ func TestAWriteAfterADeletionFindsTheRoom(t *testing.T) {
 func TestAReadingInTheMiddleOfACompletionFreesNoRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := &slowGarage{}
-		q := newQuotas(g)
-		require.NoError(t, put(t, q, g, write{adds: amount{bytes: 100}}))
-		completed, err := q.reserve(t.Context(), write{adds: amount{count: 1}, completes: true})
+		q := newQuotaGuard(g)
+		require.NoError(t, put(t, q, g, write{Write: quota.Write{Adds: quota.Amount{Bytes: 100}}}))
+		completed, err := q.reserve(t.Context(), write{Write: quota.Write{Adds: quota.Amount{Count: 1}, CompletesUpload: true}})
 		require.NoError(t, err)
-		g.store(amount{bytes: -100})
-		require.ErrorContains(t, put(t, q, g, write{adds: amount{bytes: 1}}), "SlowDown")
-		g.store(amount{100, 1})
+		g.store(quota.Amount{Bytes: -100})
+		require.ErrorContains(t, put(t, q, g, write{Write: quota.Write{Adds: quota.Amount{Bytes: 1}}}), "SlowDown")
+		g.store(quota.Amount{Bytes: 100, Count: 1})
 		completed(true)
-		require.ErrorContains(t, put(t, q, g, write{adds: amount{bytes: 1}}), "Bucket size quota is reached")
+		require.ErrorContains(t, put(t, q, g, write{Write: quota.Write{Adds: quota.Amount{Bytes: 1}}}), "Bucket size quota is reached")
 	})
 }
 
 func TestWritesGoOnWhileAReadingHangsOnASilentPeer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := &slowGarage{}
-		q := newQuotas(g)
-		one := write{adds: amount{1, 1}, hasPeers: true}
+		q := newQuotaGuard(g)
+		one := write{Write: quota.Write{Adds: quota.Amount{Bytes: 1, Count: 1}}, hasPeers: true}
 		require.NoError(t, put(t, q, g, one))
 		g.fallSilent()
-		time.Sleep(2 * readingAgeWithPeers)
+		time.Sleep(2 * quota.ReadingAgeWithPeers)
 		asked := time.Now()
 		require.NoError(t, put(t, q, g, one))
-		require.Equal(t, peerPatience, time.Since(asked))
+		require.Equal(t, staleRefreshTimeout, time.Since(asked))
 
-		time.Sleep(maxReadingAgeWithPeers)
+		time.Sleep(quota.MaxReadingAgeWithPeers)
 		require.Error(t, put(t, q, g, one), "the peers may have taken all the room by now")
 	})
 }

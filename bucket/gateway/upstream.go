@@ -10,11 +10,13 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/platformd/platformd/bucket/internal/s3error"
 )
 
 const (
 	maxIdleConns = 64
-	// smallBody is what is read whole before Garage is asked. Anything larger
+	// smallBody is what is read whole before Garage is request. Anything larger
 	// waits for Garage's 100 Continue.
 	smallBody  = 64 << 10
 	bufferSize = 128 << 10
@@ -60,10 +62,11 @@ func (u *upstream) do(ctx context.Context, req garageRequest) (*http.Response, e
 			return nil, err
 		}
 		stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-		resp, reusable, err := conn.exchange(message, req)
+		resp, reusable, err := conn.roundTrip(message, req)
 		if err == nil {
 			resp.Body = &replyBody{content: resp.Body, ended: resp.Body == http.NoBody, release: func(ended bool) {
-				u.release(conn, stop() && reusable && ended && !resp.Close)
+				stillOpen := stop()
+				u.release(conn, stillOpen && reusable && ended && !resp.Close)
 			}}
 			return resp, nil
 		}
@@ -111,26 +114,29 @@ func (u *upstream) close() {
 	}
 }
 
-func (c *upstreamConn) exchange(message []byte, req garageRequest) (resp *http.Response, reusable bool, err error) {
+// roundTrip sends message, and the streamed body if Garage asks for it. reusable is false if part of the request may
+// be left unread on the connection.
+func (c *upstreamConn) roundTrip(message []byte, req garageRequest) (resp *http.Response, reusable bool, err error) {
 	// Garage may refuse and hang up in mid-write; its reply is still there to read.
 	_, writeErr := c.Write(message)
 	if _, err := c.reader.Peek(1); err != nil {
 		return nil, false, fmt.Errorf("%w: %w", errNoReply, err)
 	}
-	asked := &http.Request{Method: req.method}
-	if resp, err = http.ReadResponse(c.reader, asked); err != nil {
+	request := &http.Request{Method: req.method}
+	if resp, err = http.ReadResponse(c.reader, request); err != nil {
 		return nil, false, err
 	}
 	if resp.StatusCode != http.StatusContinue {
 		// After a refusal Garage may not have read the body, however small.
-		return resp, writeErr == nil && !req.streams() && (req.payload.size == 0 || resp.StatusCode < 300), nil
+		bodyConsumed := !req.streams() && (req.payload.size == 0 || resp.StatusCode < 300)
+		return resp, writeErr == nil && bodyConsumed, nil
 	}
 
 	writeErr = req.streamBody(c)
-	if _, refused := errors.AsType[*refusal](writeErr); refused {
+	if _, refused := errors.AsType[*s3error.Error](writeErr); refused {
 		return nil, false, writeErr
 	}
-	if resp, err = http.ReadResponse(c.reader, asked); err != nil {
+	if resp, err = http.ReadResponse(c.reader, request); err != nil {
 		return nil, false, errors.Join(writeErr, err)
 	}
 	return resp, writeErr == nil && resp.StatusCode < 300, nil
@@ -145,7 +151,9 @@ type replyBody struct {
 
 func (b *replyBody) Read(p []byte) (int, error) {
 	n, err := b.content.Read(p)
-	b.ended = b.ended || errors.Is(err, io.EOF)
+	if errors.Is(err, io.EOF) {
+		b.ended = true
+	}
 	return n, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/platformd/platformd/bucket/garage"
+	"github.com/platformd/platformd/bucket/internal/s3error"
 )
 
 // Garage gives each write a version id but keeps only the last, and ignores the id in a request. So a client that
@@ -25,7 +26,7 @@ func (g *Gateway) requireVersion(ctx context.Context, x *exchange, key, version 
 		return nil
 	}
 	if !versionID.MatchString(version) {
-		return invalidArgument("%.80q is not a version id of this store. Leave it out: the store keeps no older versions.", version)
+		return s3error.InvalidArgument("%.80q is not a version id of this store. Leave it out: the store keeps no older versions.", version)
 	}
 	stored, err := g.garage.ObjectVersions(ctx, x.caller.Bucket, key)
 	if err != nil {
@@ -36,7 +37,7 @@ func (g *Gateway) requireVersion(ctx context.Context, x *exchange, key, version 
 
 func checkCopiedVersion(key, version string, stored []garage.ObjectVersion) error {
 	if currentVersion(stored) != version {
-		return noSuchVersion("The version %s of %q has been replaced, and the store keeps no older versions.", version, key)
+		return s3error.NoSuchVersion("The version %s of %q has been replaced, and the store keeps no older versions.", version, key)
 	}
 	return nil
 }
@@ -45,9 +46,9 @@ func checkDeletedVersion(key, version string, stored []garage.ObjectVersion) err
 	current := currentVersion(stored)
 	switch {
 	case current != "" && current != version:
-		return noSuchVersion("The version %s of %q has been replaced, and the store keeps no older versions. Nothing was deleted.", version, key)
+		return s3error.NoSuchVersion("The version %s of %q has been replaced, and the store keeps no older versions. Nothing was deleted.", version, key)
 	case slices.ContainsFunc(stored, func(v garage.ObjectVersion) bool { return v.Uploading }):
-		return conflict("A newer version of %q is being uploaded, and would be deleted too. Finish or abort that upload first.", key)
+		return s3error.Conflict("A newer version of %q is being uploaded, and would be deleted too. Finish or abort that upload first.", key)
 	}
 	return nil
 }
@@ -57,6 +58,7 @@ func currentVersion(stored []garage.ObjectVersion) string {
 	for _, v := range slices.Backward(stored) {
 		switch {
 		case v.Uploading || v.Aborted:
+			continue
 		case v.DeleteMarker:
 			return ""
 		default:

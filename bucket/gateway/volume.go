@@ -6,6 +6,7 @@ import (
 	"syscall"
 
 	"github.com/platformd/platformd/bucket/garage"
+	"github.com/platformd/platformd/bucket/internal/quota"
 )
 
 // Volume is the state of a filesystem.
@@ -14,6 +15,8 @@ type Volume struct {
 	// FreeFiles is how many more files it can hold.
 	FreeFiles int64
 }
+
+func (v Volume) free() quota.Amount { return quota.Amount{Bytes: v.Available, Count: v.FreeFiles} }
 
 // MeasureVolume returns the state of the filesystem that holds dir.
 //

@@ -5,13 +5,15 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/platformd/platformd/bucket/internal/quota"
+	"github.com/platformd/platformd/bucket/internal/s3error"
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
-// remove is never held back: deleting is how a full bucket or volume recovers.
+// remove forwards a deletion with no check for room: deleting is how a full bucket or volume recovers.
 func (g *Gateway) remove(ctx context.Context, x *exchange) error {
 	defer g.written.record(x.caller.Bucket)
-	defer g.quotas.freed(x.caller.Bucket)
+	defer g.quotas.noteDeletion(x.caller.Bucket)
 	return g.forward(ctx, x)
 }
 
@@ -21,29 +23,30 @@ func (g *Gateway) write(ctx context.Context, x *exchange) error {
 	if err != nil {
 		return err
 	}
-	peers, err := g.disk.peers(ctx)
+	peers, err := g.disk.awaitSurvey(ctx)
 	if err != nil {
 		return err
 	}
-	settle, err := g.reserveQuota(ctx, x, size, peers)
+	finishQuota, err := g.reserveQuota(ctx, x, size, peers)
 	if err != nil {
 		return err
 	}
-	claim, err := g.disk.reserve(size, peers)
+	reservation, err := g.disk.reserve(size, peers)
 	if err != nil {
-		settle(false)
+		finishQuota(false)
 		return err
 	}
 
 	// Unless it is known otherwise, all of it counts as written.
-	stored, unsent := true, int64(0)
+	stored := true
+	var unsent int64
 	defer func() {
-		claim.end(unsent)
-		settle(stored)
+		reservation.release(unsent)
+		finishQuota(stored)
 		g.written.record(x.caller.Bucket)
 	}()
 
-	upload := &meter{content: x.out.payload.content, claim: claim}
+	upload := &meteredUpload{content: x.out.payload.content, reservation: reservation}
 	x.out.payload.content = upload
 	resp, err := g.s3.do(ctx, x.out)
 	if x.op.uploads() {
@@ -65,7 +68,7 @@ func (g *Gateway) write(ctx context.Context, x *exchange) error {
 		if x.op.copies() {
 			unsent = size
 			if resp.StatusCode == http.StatusPreconditionFailed {
-				return slowDown("The source changed while it was being copied. Try again.")
+				return s3error.SlowDown("The source changed while it was being copied. Try again.")
 			}
 		}
 	}
@@ -84,25 +87,24 @@ func (g *Gateway) sizeOf(ctx context.Context, x *exchange) (int64, error) {
 	}
 }
 
-func (g *Gateway) reserveQuota(ctx context.Context, x *exchange, size int64, peers survey) (settle func(stored bool), err error) {
+func (g *Gateway) reserveQuota(ctx context.Context, x *exchange, size int64, peers quota.Survey) (finish func(stored bool), err error) {
 	if x.op.effect == addsMetadata {
 		return func(bool) {}, nil
 	}
 	w := write{
-		bucket:    x.caller.Bucket,
-		adds:      amount{bytes: size},
-		completes: x.op == completeUpload,
-		hasPeers:  peers.gateways > 1,
+		Write:    quota.Write{Adds: quota.Amount{Bytes: size}, CompletesUpload: x.op == completeUpload},
+		bucket:   x.caller.Bucket,
+		hasPeers: peers.HasPeers(),
 	}
 	if x.op.effect == addsObject {
-		w.adds.count = 1
-		w.replaces = func(ctx context.Context) (amount, error) { return g.existing(ctx, x) }
+		w.Adds.Count = 1
+		w.replaces = func(ctx context.Context) (quota.Amount, error) { return g.sizeOfExisting(ctx, x) }
 	}
 	return g.quotas.reserve(ctx, w)
 }
 
-// existing returns what the object at the request's path takes of the quota.
-func (g *Gateway) existing(ctx context.Context, x *exchange) (amount, error) {
+// sizeOfExisting returns what the object at the request's path takes of the quota.
+func (g *Gateway) sizeOfExisting(ctx context.Context, x *exchange) (quota.Amount, error) {
 	// A key that only writes may replace an object too.
 	req := garageRequest{key: g.root.Internal(x.caller.Bucket, x.caller.Grants|accesskey.Read), path: x.out.path, header: http.Header{}}
 	for name, values := range x.out.header {
@@ -112,7 +114,7 @@ func (g *Gateway) existing(ctx context.Context, x *exchange) (amount, error) {
 	}
 	status, _, size, err := g.head(ctx, req)
 	if err != nil || status != http.StatusOK {
-		return amount{}, err
+		return quota.Amount{}, err
 	}
-	return amount{bytes: size, count: 1}, nil
+	return quota.Amount{Bytes: size, Count: 1}, nil
 }

@@ -14,8 +14,8 @@ import (
 // Garage about idle ones. Reading it changes nothing: a reader that crashes,
 // or a second one, misses no change.
 type writeLog struct {
-	// run tells this process's cursors from those of an earlier one.
-	run string
+	// processID tells this process's cursors from those of an earlier one.
+	processID string
 
 	mu       sync.Mutex
 	sequence uint64
@@ -23,7 +23,7 @@ type writeLog struct {
 }
 
 func newWriteLog() *writeLog {
-	return &writeLog{run: rand.Text(), last: map[accesskey.BucketID]uint64{}}
+	return &writeLog{processID: rand.Text(), last: map[accesskey.BucketID]uint64{}}
 }
 
 func (l *writeLog) record(id accesskey.BucketID) {
@@ -40,7 +40,7 @@ func (l *writeLog) forget(id accesskey.BucketID) {
 }
 
 func (l *writeLog) since(cursor string) garage.Written {
-	digits, ours := strings.CutPrefix(cursor, l.run+".")
+	digits, ours := strings.CutPrefix(cursor, l.processID+".")
 	seen, err := strconv.ParseUint(digits, 10, 64)
 	written := garage.Written{Reset: !ours || err != nil}
 
@@ -51,6 +51,6 @@ func (l *writeLog) since(cursor string) garage.Written {
 			written.Buckets = append(written.Buckets, id)
 		}
 	}
-	written.Cursor = l.run + "." + strconv.FormatUint(l.sequence, 10)
+	written.Cursor = l.processID + "." + strconv.FormatUint(l.sequence, 10)
 	return written
 }

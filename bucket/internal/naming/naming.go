@@ -1,4 +1,5 @@
-// Package naming records how a bucket treats an object name that starts with a slash.
+// Package naming has the rules for names that the controller and the gateway share: which alias is a bucket's public
+// name, and how a bucket treats an object name that starts with a slash.
 //
 // In version 1, the buckets of release 0.1.0, leading slashes are dropped: "/x" is stored as "x". Nothing says which
 // of the two a program wrote, so such a bucket keeps that rule. In version 2 every name is stored as it is.
@@ -25,6 +26,10 @@ func ExactAlias(id accesskey.BucketID) string {
 func IsExact(id accesskey.BucketID, aliases []string) bool {
 	return slices.Contains(aliases, ExactAlias(id))
 }
+
+// IsPublicAlias reports whether an alias in Garage is a bucket's name in S3. The aliases in which platformd keeps its
+// own records hold a dot, which such a name cannot.
+func IsPublicAlias(alias string) bool { return !strings.Contains(alias, ".") }
 
 // InVersion1 returns the name under which a bucket of version 1 stores an object.
 func InVersion1(name string) string {

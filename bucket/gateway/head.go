@@ -1,0 +1,37 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/platformd/platformd/bucket/internal/s3error"
+)
+
+// head asks Garage about an object.
+func (g *Gateway) head(ctx context.Context, req garageRequest) (status int, h http.Header, size int64, err error) {
+	req.method = http.MethodHead
+	req.payload = noPayload
+	resp, err := g.s3.do(ctx, req)
+	if err != nil {
+		return 0, nil, 0, err
+	}
+	defer resp.Body.Close()
+	return resp.StatusCode, resp.Header, resp.ContentLength, nil
+}
+
+// headRefusal puts the failure of a HEAD, which has no body, into words.
+func headRefusal(status int, subject string) error {
+	switch status {
+	case http.StatusNotFound:
+		return s3error.NoSuchKey("%s does not exist.", subject)
+	case http.StatusForbidden:
+		return s3error.AccessDenied("%s is not in a bucket that this key may read.", subject)
+	case http.StatusNotModified, http.StatusPreconditionFailed:
+		return s3error.FailedCondition("%s does not meet the request's conditions.", subject)
+	case http.StatusBadRequest:
+		return s3error.InvalidRequest("%s cannot be read with these headers. If it is encrypted, check the key.", subject)
+	default:
+		return fmt.Errorf("garage answered a HEAD with %d", status)
+	}
+}
