@@ -32,9 +32,11 @@ func New(conn *cli.Connection) *cobra.Command {
 
 // cluster is what the commands need of the user's kubeconfig.
 type cluster struct {
-	config            *rest.Config
-	kube              kubernetes.Interface
-	namespace, system string
+	config *rest.Config
+	kube   kubernetes.Interface
+	// namespace is the user's, and systemNamespace the daemon's.
+	namespace       string
+	systemNamespace string
 }
 
 func connect(conn *cli.Connection) (c cluster, err error) {
@@ -44,7 +46,7 @@ func connect(conn *cli.Connection) (c cluster, err error) {
 	if c.kube, err = conn.Kube(); err != nil {
 		return c, err
 	}
-	c.system = conn.SystemNamespace()
+	c.systemNamespace = conn.SystemNamespace()
 	c.namespace, err = conn.Namespace()
 	return c, err
 }
@@ -72,7 +74,8 @@ func (c cluster) connection(ctx context.Context, name string) (map[string]string
 	configMap, err := c.kube.CoreV1().ConfigMaps(c.namespace).Get(ctx, name+v1alpha1.ConnectionSuffix, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("the namespace %s has no SystemBucket %s that is ready; see `kubectl get systembuckets -A`", c.namespace, name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, kube.Explain(err, corev1.Resource("configmaps"))
 	}
 	return configMap.Data, nil
@@ -84,12 +87,17 @@ func parseAccount(text, namespace string) (cache.ObjectName, error) {
 	if at := strings.IndexAny(text, "/:"); at >= 0 {
 		account = cache.ObjectName{Namespace: text[:at], Name: text[at+1:]}
 	}
-	if len(validation.IsDNS1123Label(account.Namespace))+len(validation.IsDNS1123Subdomain(account.Name)) > 0 {
+	if !isValidName(account) {
 		return account, fmt.Errorf("--service-account is %q; give NAME or NAMESPACE/NAME", text)
 	}
 	return account, nil
 }
 
+func isValidName(name cache.ObjectName) bool {
+	return len(validation.IsDNS1123Label(name.Namespace)) == 0 && len(validation.IsDNS1123Subdomain(name.Name)) == 0
+}
+
+// token returns a new token of a ServiceAccount, for STS.
 func (c cluster) token(ctx context.Context, accountText string) (string, error) {
 	account, err := parseAccount(accountText, c.namespace)
 	if err != nil {
@@ -100,7 +108,8 @@ func (c cluster) token(ctx context.Context, accountText string) (string, error) 
 	}, metav1.CreateOptions{})
 	if apierrors.IsNotFound(err) {
 		return "", fmt.Errorf("there is no ServiceAccount %s; name the one that has the grant with --service-account", account)
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", kube.Explain(err, corev1.Resource("serviceaccounts/token"))
 	}
 	return reply.Status.Token, nil

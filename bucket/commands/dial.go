@@ -27,7 +27,8 @@ func (c cluster) dialerFor(endpoint string) (dialer, error) {
 		return nil, fmt.Errorf("the bucket's ConfigMap has the endpoint %q; delete the ConfigMap to have it made again", endpoint)
 	}
 	name, isService := strings.CutSuffix(address.Hostname(), ".svc")
-	if !isService || os.Getenv("KUBERNETES_SERVICE_HOST") != "" && c.config.BearerTokenFile != "" {
+	inCluster := os.Getenv("KUBERNETES_SERVICE_HOST") != "" && c.config.BearerTokenFile != ""
+	if !isService || inCluster {
 		return func(ctx context.Context) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "443")))
 		}, nil

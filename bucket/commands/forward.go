@@ -40,7 +40,7 @@ func forwardCommand(conn *cli.Connection) *cobra.Command {
 				return err
 			}
 			defer os.RemoveAll(dir)
-			f := forwarding{cluster: c, cmd: cmd, account: account, dir: dir}
+			f := forwarder{cluster: c, cmd: cmd, account: account, dir: dir}
 			return f.run(cmd.Context(), settings, s3Port, stsPort)
 		},
 	}
@@ -50,13 +50,15 @@ func forwardCommand(conn *cli.Connection) *cobra.Command {
 	return cmd
 }
 
-type forwarding struct {
+// forwarder serves a bucket's endpoints on loopback, and keeps a token and the CA in dir.
+type forwarder struct {
 	cluster
-	cmd          *cobra.Command
-	account, dir string
+	cmd     *cobra.Command
+	account string
+	dir     string
 }
 
-func (f forwarding) run(ctx context.Context, settings map[string]string, s3Port, stsPort uint16) error {
+func (f forwarder) run(ctx context.Context, settings map[string]string, s3Port, stsPort uint16) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	caFile := filepath.Join(f.dir, "ca.crt")
@@ -89,21 +91,23 @@ func (f forwarding) run(ctx context.Context, settings map[string]string, s3Port,
 	}
 }
 
-func (f forwarding) tokenFile() string { return filepath.Join(f.dir, "token") }
+func (f forwarder) tokenFile() string { return filepath.Join(f.dir, "token") }
 
-func (f forwarding) renewToken(ctx context.Context) error {
+func (f forwarder) renewToken(ctx context.Context) error {
 	token, err := f.token(ctx, f.account)
-	if err == nil {
-		err = os.WriteFile(f.tokenFile()+".new", []byte(token), 0o600)
-	}
 	if err != nil {
 		return err
 	}
-	return os.Rename(f.tokenFile()+".new", f.tokenFile())
+	// Rename it into place, so that a client never reads half a token.
+	temporary := f.tokenFile() + ".new"
+	if err := os.WriteFile(temporary, []byte(token), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(temporary, f.tokenFile())
 }
 
 // serve passes TLS through untouched: the servers' certificates name 127.0.0.1 too.
-func (f forwarding) serve(ctx context.Context, endpoint string, port uint16) (url string, _ error) {
+func (f forwarder) serve(ctx context.Context, endpoint string, port uint16) (url string, _ error) {
 	dial, err := f.dialerFor(endpoint)
 	if err != nil {
 		return "", err
@@ -119,14 +123,18 @@ func (f forwarding) serve(ctx context.Context, endpoint string, port uint16) (ur
 	}
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
 			go f.relay(ctx, client, dial)
 		}
 	}()
 	return "https://" + listener.Addr().String(), nil
 }
 
-func (f forwarding) relay(ctx context.Context, client net.Conn, dial dialer) {
+func (f forwarder) relay(ctx context.Context, client net.Conn, dial dialer) {
 	defer client.Close()
 	server, err := dial(ctx)
 	if err != nil {

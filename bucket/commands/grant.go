@@ -5,7 +5,6 @@ import (
 	"text/template"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/platformd/platformd/shared/cli"
@@ -68,13 +67,15 @@ func grantCommand(conn *cli.Connection) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if len(validation.IsDNS1123Subdomain(args[0]))+len(validation.IsDNS1123Label(namespace)) > 0 {
+			grant.Bucket = cache.NewObjectName(namespace, args[0])
+			if !isValidName(grant.Bucket) {
 				return fmt.Errorf("%q in the namespace %q cannot be the name of a SystemBucket", args[0], namespace)
 			}
 			if grant.Account, err = parseAccount(account, namespace); err != nil {
 				return err
 			}
-			if grant.Bucket, grant.Role = cache.NewObjectName(namespace, args[0]), "systembucket:"+args[0]+":read"; grant.Write {
+			grant.Role = "systembucket:" + args[0] + ":read"
+			if grant.Write {
 				grant.Role += "-write"
 			}
 			return grantTemplate.Execute(cmd.OutOrStdout(), grant)

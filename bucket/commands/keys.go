@@ -24,10 +24,11 @@ func keysCommand(conn *cli.Connection) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		issued, err := ledger.Read(cmd.Context(), c.kube.CoreV1().ConfigMaps(c.system), b.Status.BucketID)
+		issued, err := ledger.Read(cmd.Context(), c.kube.CoreV1().ConfigMaps(c.systemNamespace), b.Status.BucketID)
 		if err != nil {
 			return kube.Explain(err, corev1.Resource("configmaps"))
 		}
+		// Not nil, so that JSON output has [] for no keys.
 		live := append([]ledger.Entry{}, issued.Live(issued.LatestIssuer(), time.Now())...)
 		return cli.Print(cmd.OutOrStdout(), *format, live, func() error {
 			if len(live) == 0 {
@@ -36,11 +37,16 @@ func keysCommand(conn *cli.Connection) *cobra.Command {
 			}
 			rows := [][]string{{"HOLDER", "GRANTS", "EXPIRES IN", "KEY"}}
 			for _, key := range live {
-				// The ids of one bucket differ only at their ends.
-				rows = append(rows, []string{key.Subject, key.Grants, duration.HumanDuration(time.Until(key.Expires)), "…" + key.KeyID[max(len(key.KeyID)-12, 0):]})
+				rows = append(rows, []string{key.Subject, key.Grants, duration.HumanDuration(time.Until(key.Expires)), abbreviate(key.KeyID)})
 			}
 			return cli.Table(cmd.OutOrStdout(), rows)
 		})
 	}
 	return cmd
+}
+
+// abbreviate keeps the end of a key's id, since the ids of one bucket differ only there.
+func abbreviate(keyID string) string {
+	const shown = 12
+	return "…" + keyID[max(len(keyID)-shown, 0):]
 }

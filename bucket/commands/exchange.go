@@ -1,0 +1,122 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awssts "github.com/aws/aws-sdk-go-v2/service/sts"
+	ststypes "github.com/aws/aws-sdk-go-v2/service/sts/types"
+	"github.com/aws/smithy-go"
+	"k8s.io/utils/ptr"
+
+	"github.com/platformd/platformd/bucket/v1alpha1"
+	"github.com/platformd/platformd/shared/cli"
+)
+
+// keyVersion is the version of credential_process's format.
+const keyVersion = 1
+
+// key is in the form that AWS's credential_process takes, which is also that of the cache.
+type key struct {
+	Version         int
+	AccessKeyID     string `json:"AccessKeyId"`
+	SecretAccessKey string
+	Expiration      time.Time
+}
+
+// exchange is a request to STS for a key.
+type exchange struct {
+	endpoint string
+	role     string
+	ca       string
+	// caller tells one holder's cached keys from another's.
+	caller string
+	token  func(context.Context) (string, error)
+	dial   dialer
+}
+
+func exchangeFor(lookUp func(string) string) exchange {
+	return exchange{
+		endpoint: cmp.Or(lookUp(v1alpha1.KeyAWSEndpointSTS), lookUp(v1alpha1.KeySTSEndpoint)),
+		role:     lookUp(v1alpha1.KeyAWSRoleARN),
+		ca:       lookUp(v1alpha1.KeySTSCACert),
+	}
+}
+
+func fromEnvironment(tokenFile string) (exchange, error) {
+	x := exchangeFor(os.Getenv)
+	tokenFile = cmp.Or(tokenFile, os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE"))
+	if x.endpoint == "" || x.role == "" || tokenFile == "" {
+		return x, errors.New("name a SystemBucket, or in a pod give it the bucket's ConfigMap with envFrom and a token with --token-file; `platformd bucket grant` prints how")
+	}
+	bundle := os.Getenv("AWS_CA_BUNDLE")
+	if x.ca == "" && bundle != "" {
+		ca, err := os.ReadFile(bundle)
+		if err != nil {
+			return x, fmt.Errorf("AWS_CA_BUNDLE: %w", err)
+		}
+		x.ca = string(ca)
+	}
+	token, err := os.ReadFile(tokenFile)
+	if err != nil {
+		return x, fmt.Errorf("read the token: %w", err)
+	}
+	x.caller = string(token)
+	x.token = func(context.Context) (string, error) { return string(token), nil }
+	return x, nil
+}
+
+func fromCluster(ctx context.Context, conn *cli.Connection, name, account string) (exchange, error) {
+	c, err := connect(conn)
+	if err != nil {
+		return exchange{}, err
+	}
+	data, err := c.connection(ctx, name)
+	if err != nil {
+		return exchange{}, err
+	}
+	x := exchangeFor(func(key string) string { return data[key] })
+	x.caller = c.namespace + " " + account
+	x.token = func(ctx context.Context) (string, error) { return c.token(ctx, account) }
+	x.dial, err = c.dialerFor(x.endpoint)
+	return x, err
+}
+
+func (x exchange) requestKey(ctx context.Context) (key, error) {
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM([]byte(x.ca)) {
+		return key{}, fmt.Errorf("there is no CA certificate in %s or AWS_CA_BUNDLE; take it from the bucket's ConfigMap", v1alpha1.KeySTSCACert)
+	}
+	token, err := x.token(ctx)
+	if err != nil {
+		return key{}, err
+	}
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, DisableKeepAlives: true}
+	if x.dial != nil {
+		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return x.dial(ctx) }
+	}
+	client := awssts.New(awssts.Options{BaseEndpoint: &x.endpoint, Region: v1alpha1.Region, HTTPClient: &http.Client{Transport: transport}})
+	reply, err := client.AssumeRoleWithWebIdentity(ctx, &awssts.AssumeRoleWithWebIdentityInput{RoleArn: &x.role, RoleSessionName: new("platformd"), WebIdentityToken: &token})
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
+		return key{}, fmt.Errorf("STS refused: %s", refusal.ErrorMessage())
+	}
+	if err != nil {
+		return key{}, fmt.Errorf("cannot reach STS; check that the daemon runs, with `platformd doctor`: %w", err)
+	}
+	issued := ptr.Deref(reply.Credentials, ststypes.Credentials{})
+	return key{
+		Version:         keyVersion,
+		AccessKeyID:     aws.ToString(issued.AccessKeyId),
+		SecretAccessKey: aws.ToString(issued.SecretAccessKey),
+		Expiration:      aws.ToTime(issued.Expiration),
+	}, nil
+}
