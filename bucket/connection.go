@@ -2,97 +2,107 @@ package bucket
 
 import (
 	"context"
-	"errors"
-	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/platformd/platformd/bucket/internal/catalog"
 	"github.com/platformd/platformd/bucket/store"
 	"github.com/platformd/platformd/bucket/v1alpha1"
+	"github.com/platformd/platformd/shared/kube"
 	"github.com/platformd/platformd/shared/loop"
-	"github.com/platformd/platformd/shared/status"
+	"github.com/platformd/platformd/shared/pki"
 )
 
-// labelConnection marks the connection ConfigMaps, so that only they are cached.
-const labelConnection = "platformd.dev/connection"
+import corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
-const kind = "SystemBucket"
-
-func ownerOfConnection(configMap *corev1.ConfigMap) []loop.Key {
-	return []loop.Key{{Namespace: configMap.Namespace, Name: strings.TrimSuffix(configMap.Name, v1alpha1.ConnectionSuffix)}}
+// connectionPublisher keeps the ConfigMap that tells a bucket's consumers how to connect.
+type connectionPublisher struct {
+	client      corev1client.ConfigMapsGetter
+	cache       *kube.Cache[*corev1.ConfigMap]
+	keys        *pki.Keeper
+	stsEndpoint string
+	// recheck is the wait after a terminal error. A ConfigMap that is not ours is not watched.
+	recheck time.Duration
 }
 
-// connect keeps the bucket's ConfigMap, and returns the condition ConnectionReady.
-func (c *controller) connect(ctx context.Context, b *v1alpha1.SystemBucket, found finding, endpoints store.Endpoints) (metav1.Condition, error) {
-	const condition = v1alpha1.ConditionConnectionReady
-	// Once published it stays, so that pods can still start while the store is down.
-	if endpoints.URL == "" || found.ready.Status != metav1.ConditionTrue && b.Status.BucketID == "" {
-		return status.False(condition, v1alpha1.ReasonWaitingForBucket, "The ConfigMap is made once the bucket is."), nil
+// reconcile returns the condition ConnectionReady, with or without an error.
+func (p *connectionPublisher) reconcile(ctx context.Context, b *v1alpha1.SystemBucket, observed catalog.Observation, endpoints store.Endpoints) (metav1.Condition, error) {
+	if !catalog.ShouldPublish(b, observed) {
+		return catalog.NotPublished(), nil
 	}
-	switch err := c.publish(ctx, b, c.connectionData(b, endpoints)); {
-	case err == nil:
-		return status.True(condition, v1alpha1.ReasonPublished, "ConfigMap "+b.ConnectionName()+" says how to connect."), nil
-	case errors.Is(err, errNotOurs):
-		return status.False(condition, v1alpha1.ReasonConfigMapTaken,
-			"A ConfigMap "+b.ConnectionName()+" exists that is not this bucket's. It is left alone; rename or delete it."), loop.StallFor(c.timing.recheck, err)
-	case apierrors.IsForbidden(err) || apierrors.IsInvalid(err):
-		return status.False(condition, v1alpha1.ReasonConfigMapRefused, "The API server refused the ConfigMap: "+err.Error()), loop.StallFor(c.timing.recheck, err)
-	default:
-		if last := meta.FindStatusCondition(b.Status.Conditions, condition); last != nil {
-			return *last, err
-		}
-		return status.False(condition, v1alpha1.ReasonWaitingForStore, "The ConfigMap is being made."), err
+	err := p.publish(ctx, b, p.data(b, endpoints))
+	condition, terminal := catalog.ConnectionCondition(b, err)
+	if terminal {
+		return condition, loop.StallFor(p.recheck, err)
 	}
+	return condition, err
 }
 
-func (c *controller) connectionData(b *v1alpha1.SystemBucket, endpoints store.Endpoints) map[string]string {
-	ca := string(c.keys.CA().PEM())
+func (p *connectionPublisher) data(b *v1alpha1.SystemBucket, endpoints store.Endpoints) map[string]string {
+	ca := string(p.keys.CA().PEM())
 	return map[string]string{
-		v1alpha1.KeyEndpoint: endpoints.URL, v1alpha1.KeyRegion: v1alpha1.Region, v1alpha1.KeyBucket: b.BucketName(), v1alpha1.KeyCACert: ca,
-		v1alpha1.KeySTSEndpoint: c.stsEndpoint, v1alpha1.KeySTSAudience: v1alpha1.Audience, v1alpha1.KeySTSCACert: ca,
-		v1alpha1.KeyAWSRoleARN: b.RoleARN(), v1alpha1.KeyAWSRegion: v1alpha1.Region,
-		v1alpha1.KeyAWSEndpointSTS: c.stsEndpoint, v1alpha1.KeyAWSEndpointS3: endpoints.AddressURL,
+		v1alpha1.KeyEndpoint: endpoints.URL,
+		v1alpha1.KeyRegion:   v1alpha1.Region,
+		v1alpha1.KeyBucket:   b.BucketName(),
+		v1alpha1.KeyCACert:   ca,
+
+		v1alpha1.KeySTSEndpoint: p.stsEndpoint,
+		v1alpha1.KeySTSAudience: v1alpha1.Audience,
+		v1alpha1.KeySTSCACert:   ca,
+
+		v1alpha1.KeyAWSRoleARN:     b.RoleARN(),
+		v1alpha1.KeyAWSRegion:      v1alpha1.Region,
+		v1alpha1.KeyAWSEndpointSTS: p.stsEndpoint,
+		v1alpha1.KeyAWSEndpointS3:  endpoints.AddressURL,
 	}
 }
 
-var errNotOurs = errors.New("another ConfigMap has the name of the connection")
+func (p *connectionPublisher) publish(ctx context.Context, b *v1alpha1.SystemBucket, data map[string]string) error {
+	configMaps := p.client.ConfigMaps(b.Namespace)
+	current, err := p.get(ctx, b)
+	if apierrors.IsNotFound(err) {
+		blank := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: b.ConnectionName()}}
+		_, err := configMaps.Create(ctx, desiredConfigMap(blank, b, data), metav1.CreateOptions{})
+		return err
+	}
+	if err != nil {
+		return err
+	}
+	if !catalog.OwnsConfigMap(b, current) {
+		return catalog.ErrConfigMapTaken
+	}
 
-func (c *controller) publish(ctx context.Context, b *v1alpha1.SystemBucket, data map[string]string) error {
-	configMaps := c.rt.Kube.CoreV1().ConfigMaps(b.Namespace)
-	owner := []metav1.OwnerReference{*metav1.NewControllerRef(b, v1alpha1.GroupVersion.WithKind(kind))}
-	present, cached := c.connections.Get(b.Namespace, b.ConnectionName())
-	if !cached {
-		var err error
-		if present, err = configMaps.Get(ctx, b.ConnectionName(), metav1.GetOptions{}); apierrors.IsNotFound(err) {
-			_, err = configMaps.Create(ctx, &corev1.ConfigMap{
-				ObjectMeta: metav1.ObjectMeta{Name: b.ConnectionName(), Labels: map[string]string{labelConnection: "true"}, OwnerReferences: owner},
-				Data:       data,
-			}, metav1.CreateOptions{})
-			return err
-		} else if err != nil {
-			return err
-		}
-	}
-	// By name, not UID: the bucket may have been restored from a backup.
-	controller := metav1.GetControllerOf(present)
-	_, labelled := present.Labels[labelConnection]
-	if controller == nil && !labelled || controller != nil && (controller.Kind != kind || controller.Name != b.Name) {
-		return errNotOurs
-	}
-	wanted := present.DeepCopy()
-	metav1.SetMetaDataLabel(&wanted.ObjectMeta, labelConnection, "true")
-	wanted.OwnerReferences, wanted.Data, wanted.BinaryData = owner, data, nil
+	desired := desiredConfigMap(current, b, data)
 	switch {
-	case equality.Semantic.DeepEqual(present, wanted):
+	case equality.Semantic.DeepEqual(current, desired):
 		return nil
-	case ptr.Deref(present.Immutable, false):
-		return configMaps.Delete(ctx, present.Name, *metav1.NewRVDeletionPrecondition(present.ResourceVersion))
+	case ptr.Deref(current.Immutable, false):
+		// The deletion enqueues the SystemBucket, and the next reconcile makes the ConfigMap again.
+		return configMaps.Delete(ctx, current.Name, *metav1.NewRVDeletionPrecondition(current.ResourceVersion))
+	default:
+		_, err := configMaps.Update(ctx, desired, metav1.UpdateOptions{})
+		return err
 	}
-	_, err := configMaps.Update(ctx, wanted, metav1.UpdateOptions{})
-	return err
+}
+
+// get falls back on the API server, since the cache holds only ConfigMaps that have our label.
+func (p *connectionPublisher) get(ctx context.Context, b *v1alpha1.SystemBucket) (*corev1.ConfigMap, error) {
+	if cached, ok := p.cache.Get(b.Namespace, b.ConnectionName()); ok {
+		return cached, nil
+	}
+	return p.client.ConfigMaps(b.Namespace).Get(ctx, b.ConnectionName(), metav1.GetOptions{})
+}
+
+func desiredConfigMap(current *corev1.ConfigMap, b *v1alpha1.SystemBucket, data map[string]string) *corev1.ConfigMap {
+	desired := current.DeepCopy()
+	metav1.SetMetaDataLabel(&desired.ObjectMeta, catalog.ConnectionLabel, "true")
+	desired.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(b, v1alpha1.GroupVersion.WithKind(catalog.Kind))}
+	desired.Data = data
+	desired.BinaryData = nil
+	return desired
 }

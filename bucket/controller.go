@@ -5,202 +5,144 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
-	"sync/atomic"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
 
-	"github.com/platformd/platformd/bucket/garage"
+	"github.com/platformd/platformd/bucket/internal/catalog"
 	"github.com/platformd/platformd/bucket/store"
-	storev1 "github.com/platformd/platformd/bucket/store/v1alpha1"
 	"github.com/platformd/platformd/bucket/v1alpha1"
-	"github.com/platformd/platformd/shared/accesskey"
 	"github.com/platformd/platformd/shared/daemon"
-	"github.com/platformd/platformd/shared/growth"
 	"github.com/platformd/platformd/shared/kube"
 	"github.com/platformd/platformd/shared/loop"
-	"github.com/platformd/platformd/shared/pki"
 	"github.com/platformd/platformd/shared/status"
 )
 
+// controller reconciles SystemBuckets.
 type controller struct {
-	rt          *daemon.Runtime
-	timing      timing
-	stsEndpoint string
-	client      *kube.Client[*v1alpha1.SystemBucket]
-	keys        *pki.Keeper
-	store       *store.Store
-	loop        *loop.Loop
-	purges      *loop.Loop
+	rt      *daemon.Runtime
+	timing  timing
+	client  *kube.Client[*v1alpha1.SystemBucket]
+	buckets *kube.Cache[*v1alpha1.SystemBucket]
+	store   *store.Store
+	queues  *queues
 
-	buckets     *kube.Cache[*v1alpha1.SystemBucket]
-	namespaces  *kube.Cache[*corev1.Namespace]
-	connections *kube.Cache[*corev1.ConfigMap]
-	modules     *kube.Cache[*storev1.Module]
-
-	inventory *inventory
-	// turn is held for each series of admin calls, and guards the two maps. waiting counts those who want it.
-	turn    sync.Mutex
-	waiting atomic.Int32
-	// missingSince is when a bucket that had existed was first not found.
-	missingSince map[loop.Key]time.Time
-	// cursors say how far the emptying of each bucket has come.
-	cursors map[accesskey.BucketID]string
-}
-
-// finding is what one pass has learnt about a bucket.
-type finding struct {
-	grant
-	// stored is nil if Garage has no bucket, or was not asked.
-	stored *entry
-	// unfilteredRules is nil if the bucket's lifecycle rules were not read.
-	unfilteredRules *int32
-	// ready is the condition BucketReady.
-	ready metav1.Condition
-	// again, if set, is when to look next.
-	again time.Duration
+	allocator   *allocator
+	provisioner *provisioner
+	lifecycle   *lifecycleReader
+	connections *connectionPublisher
+	deleter     *deleter
 }
 
 func (c *controller) reconcile(ctx context.Context, key loop.Key) error {
-	b, ok := c.buckets.Get(key.Namespace, key.Name)
+	b, exists := c.buckets.Get(key.Namespace, key.Name)
 	switch {
-	case !ok:
-		c.turn.Lock()
-		defer c.turn.Unlock()
-		delete(c.missingSince, key)
-		c.purges.Add(moduleKey)
+	case !exists:
+		c.provisioner.missing.forget(key)
+		// Its finalizer may have been removed by hand in the middle of a deletion.
+		c.queues.enqueuePurge()
 		return nil
 	case b.DeletionTimestamp != nil:
 		return c.finalize(ctx, b)
+	default:
+		return c.reconcileDesired(ctx, b)
 	}
+}
 
-	var found finding
-	err := c.withGarage(ctx, func(admin *garage.Client) (err error) {
-		b, found, err = c.provision(ctx, admin, b)
-		return err
-	})
-	if notReady, waits := errors.AsType[*store.NotReadyError](err); waits {
-		found, err = withoutStore(c.allot().grants[key], notReady), nil
-	}
+// reconcileDesired provisions the bucket, publishes its ConfigMap and writes the status.
+func (c *controller) reconcileDesired(ctx context.Context, b *v1alpha1.SystemBucket) error {
+	result, provisionErr := c.provisioner.provision(ctx, b)
+	b = result.bucket
+	observed := result.observed
+	requeueAfter := result.requeueAfter
+
+	notReady, storeIsDown := errors.AsType[*store.NotReadyError](provisionErr)
 	switch {
-	case errors.Is(err, store.ErrNotLookedAt):
-		return nil // The store's first pass wakes every bucket.
-	case err != nil && (b.Status.BucketID != "" || apierrors.IsConflict(err)):
-		return err
-	case err != nil:
-		found.ready = status.False(v1alpha1.ConditionBucketReady, v1alpha1.ReasonWaitingForStore, "The store did not make the bucket; the daemon tries again, and its log says why.")
+	case storeIsDown:
+		// This needs no retry: every SystemBucket is enqueued when the store changes.
+		provisionErr = nil
+		observed.Allocation = c.allocator.allocate().ByBucket[cache.MetaObjectToName(b)]
+		observed.Ready = catalog.StoreNotReady(observed.Allocation, notReady.Reason)
+	case errors.Is(provisionErr, store.ErrNotLookedAt):
+		return nil // The store's first reconcile enqueues every SystemBucket.
+	case provisionErr != nil && b.Status.BucketID != "":
+		return provisionErr // Keep the status: a transient error must not stop keys from being issued.
+	case apierrors.IsConflict(provisionErr):
+		return provisionErr // b is out of date, so a write of its status would fail too.
+	case provisionErr != nil:
+		observed.Ready = catalog.CreationFailed()
 	}
 
-	found = c.withLifecycle(ctx, found)
-	endpoints, _ := c.store.Endpoints()
-	connection, connectErr := c.connect(ctx, b, found, endpoints)
-	if writeErr := c.report(ctx, b, describe(b, found, connection, endpoints.URL)); writeErr != nil || err != nil || connectErr != nil {
-		return errors.Join(err, connectErr, writeErr)
+	if observed.Stored != nil {
+		count, err := c.lifecycle.countUnfilteredRules(ctx, *observed.Stored)
+		if err == nil {
+			observed.UnfilteredRules = &count
+		} else {
+			// The count is only advice, so its failure does not fail the reconcile.
+			c.rt.Log.Debug("Could not read a bucket's lifecycle rules", "bucket", observed.Stored.Name(), "error", err)
+			requeueAfter = cmp.Or(requeueAfter, c.timing.usage)
+		}
 	}
-	if found.again > 0 {
-		return loop.Wait(found.again)
+
+	endpoints, _ := c.store.Endpoints()
+	observed.Endpoint = endpoints.URL
+	connection, connectionErr := c.connections.reconcile(ctx, b, observed, endpoints)
+	observed.Connection = connection
+
+	statusErr := c.writeStatus(ctx, b, catalog.WithStatus(b, observed, c.rt.Clock.Now()))
+	if err := errors.Join(provisionErr, connectionErr, statusErr); err != nil {
+		return err
+	}
+	if requeueAfter > 0 {
+		return loop.Wait(requeueAfter)
 	}
 	return nil
 }
 
-// withGarage calls use with the store to itself and the inventory up to date.
-func (c *controller) withGarage(ctx context.Context, use func(*garage.Client) error) error {
-	c.waiting.Add(1)
-	c.turn.Lock()
-	c.waiting.Add(-1)
-	defer c.turn.Unlock()
-	admin, err := c.store.Admin()
+// finalize takes a deleted SystemBucket one step on, and removes its finalizer after the last.
+func (c *controller) finalize(ctx context.Context, b *v1alpha1.SystemBucket) error {
+	if !slices.Contains(b.Finalizers, v1alpha1.Finalizer) {
+		return nil
+	}
+	uninstalling, err := kube.CRDEnding(ctx, c.rt.Config, v1alpha1.SystemBuckets)
 	if err != nil {
 		return err
 	}
-	if err := daemon.MayWrite(ctx); err != nil {
+	if uninstalling {
+		// Deleting the CRD deletes every SystemBucket, which must not delete their data.
+		return c.removeFinalizer(ctx, b)
+	}
+
+	left, err := c.deleter.deleteOrRetain(ctx, b)
+	switch {
+	case isStoreUnavailable(err) || errors.Is(err, errStoreLagging):
+		statusErr := c.writeStatus(ctx, b, catalog.WithDeletionPostponed(b, c.rt.Clock.Now()))
+		return cmp.Or(statusErr, loop.Wait(catalog.RetryInterval))
+	case err != nil:
 		return err
+	case left != nil:
+		statusErr := c.writeStatus(ctx, b, catalog.WithDeletionProgress(b, *left, c.rt.Clock.Now()))
+		return cmp.Or(statusErr, loop.Wait(0))
+	default:
+		return c.removeFinalizer(ctx, b)
 	}
-	listed, err := c.inventory.ensure(ctx, admin)
-	if listed {
-		c.store.Wake()
-	}
-	if err == nil {
-		err = use(admin)
-	}
-	if err != nil && apierrors.ReasonForError(err) == metav1.StatusReasonUnknown {
-		// The call may have taken effect, or the store may be down.
-		c.inventory.doubt()
-		c.store.Wake()
-	}
+}
+
+func (c *controller) removeFinalizer(ctx context.Context, b *v1alpha1.SystemBucket) error {
+	_, err := c.client.SetFinalizer(ctx, b, v1alpha1.Finalizer, false)
 	return err
 }
 
-func (c *controller) allot() allotment {
-	stored, _ := c.inventory.all()
-	return c.allotOver(stored)
-}
-
-func (c *controller) allotOver(stored []entry) allotment {
-	return c.allotAmong(c.buckets.List(), stored)
-}
-
-func (c *controller) allotAmong(buckets []*v1alpha1.SystemBucket, stored []entry) allotment {
-	// An empty list says that Garage has no buckets only if Garage has been asked.
-	listed := len(stored) > 0 || c.inventory.isListedAndEmpty()
-	return allot(allotInput{buckets: buckets, stored: stored, listed: listed, fits: c.store.Fits, allowed: c.isLabelled})
-}
-
-func (c *controller) isLabelled(namespace string) bool {
-	_, labelled := c.namespaces.Get("", namespace)
-	return labelled
-}
-
-// demand tells the store what to grow for. That is nothing until it is known which names are taken and what retained
-// buckets hold.
-func (c *controller) demand(blank bool) store.Demand {
-	if blank {
-		c.inventory.reset()
-		a := allot(allotInput{buckets: c.buckets.List(), listed: true, fits: c.store.Fits, allowed: c.isLabelled})
-		return store.Demand{Bytes: a.total, Complete: true}
-	}
-	stored, listed := c.inventory.all()
-	a := c.allotOver(stored)
-	if !listed || slices.ContainsFunc(a.retained, func(e entry) bool { return !e.read() }) {
-		return store.Demand{}
-	}
-	demand := store.Demand{Bytes: a.total - a.unconfirmed, UnconfirmedBytes: a.unconfirmed, Complete: true}
-	for _, e := range a.retained[:min(len(a.retained), maxRetained)] {
-		demand.Retained = append(demand.Retained, storev1.RetainedBucket{
-			BucketName: cmp.Or(e.names().public(), e.names().owner()), BucketID: e.ID.String(),
-			QuotaBytes: e.quota(), UsedBytes: e.Bytes, Deleting: e.names().deleting(),
-		})
-	}
-	return demand
-}
-
-// report writes the status, and announces what is new in it.
-func (c *controller) report(ctx context.Context, before, after *v1alpha1.SystemBucket) error {
+// writeStatus is the only code that writes a SystemBucket's status. It then announces what is new in it.
+func (c *controller) writeStatus(ctx context.Context, before, after *v1alpha1.SystemBucket) error {
 	if _, err := status.Write(ctx, c.client, before, after); err != nil {
 		return err
 	}
 	if before.Status.QuotaBytes != after.Status.QuotaBytes {
 		c.store.Wake()
-		if before.Status.QuotaBytes != 0 && after.Status.QuotaBytes > before.Status.QuotaBytes {
-			c.rt.Events.Eventf(after, corev1.EventTypeNormal, "QuotaRaised", "The quota is now %s.", growth.Format(after.Status.QuotaBytes))
-		}
 	}
-	was := meta.FindStatusCondition(before.Status.Conditions, v1alpha1.ConditionReady)
-	is := meta.FindStatusCondition(after.Status.Conditions, v1alpha1.ConditionReady)
-	switch {
-	case was != nil && was.Reason == is.Reason:
-		if after.Status.RefusedSize != "" && after.Status.RefusedSize != before.Status.RefusedSize {
-			size := meta.FindStatusCondition(after.Status.Conditions, v1alpha1.ConditionSizeUpToDate)
-			c.rt.Events.Event(after, corev1.EventTypeWarning, size.Reason, size.Message)
-		}
-	case after.Status.Phase == v1alpha1.PhaseError:
-		c.rt.Events.Event(after, corev1.EventTypeWarning, is.Reason, is.Message)
-	case after.Status.Phase == v1alpha1.PhaseReady && before.Status.BucketID != after.Status.BucketID:
-		c.rt.Events.Eventf(after, corev1.EventTypeNormal, v1alpha1.ReasonProvisioned, "Bucket %s is ready.", after.Status.BucketName)
+	for _, event := range catalog.Events(before, after) {
+		c.rt.Events.Event(after, event.Type, event.Reason, event.Message)
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"net/http/httputil"
 	"os"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -49,6 +50,7 @@ func TestUnderFaults(t *testing.T) {
 		run  func(*testing.T, *sandboxtest.Space, starter)
 	}{
 		{"changes by hand are undone, old uploads removed, and a vanished bucket made again", changesByHand},
+		{"a vanished bucket is reported as missing before it is made again", missingBucket},
 		{"200 racing requests on two replicas mint 50 keys, and a restart forgets none", keyLimit},
 		{"a reply of 500 from Garage makes no second bucket", lyingGarage},
 		{"a quota that is written into the status grows nothing", forgedQuotas},
@@ -86,6 +88,22 @@ func changesByHand(t *testing.T, s *sandboxtest.Space, start starter) {
 	s.AwaitEvent("Warning BucketRecreated")
 	s.AwaitCondition(buckets, "logs", "Ready", "True")
 	require.NotEqual(t, id, idOf(t, s, "logs"))
+}
+
+func missingBucket(t *testing.T, s *sandboxtest.Space, start starter) {
+	first := start(t)
+	s.Bucket("logs", "64Mi")
+	id := idOf(t, s, "logs")
+	first.Stop()
+	require.NoError(t, s.Garage(t).DeleteBucket(t.Context(), id))
+
+	s.DropLease(t)
+	s.Daemon(t, append(slices.Clone(daemonArgs), "--bucket-recheck=1h")...)
+	s.AwaitCondition(buckets, "logs", "Ready", "False/BucketMissing: .*after 1h")
+	require.Equal(t, "InProgress "+id.String(), s.Get(buckets, "logs", "{.status.phase} {.status.bucketID}"))
+	require.True(t, garage.IsNotFound(second(s.Garage(t).BucketByAlias(t.Context(), s.Name+"-logs"))))
+	s.Delete(buckets, "logs")
+	s.AwaitGone(buckets, "logs")
 }
 
 func keyLimit(t *testing.T, s *sandboxtest.Space, start starter) {

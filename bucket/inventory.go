@@ -7,81 +7,82 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/utils/ptr"
-
 	"github.com/platformd/platformd/bucket/garage"
+	"github.com/platformd/platformd/bucket/internal/catalog"
 	"github.com/platformd/platformd/shared/accesskey"
+	"github.com/platformd/platformd/shared/loop"
 )
 
-// inventory is what the leader knows of Garage's buckets. Admin calls are costly, and the leader alone makes changes, so
+// inventory is the leader's cache of Garage's buckets. Admin calls are costly, and the leader alone makes changes, so
 // it lists them once and then keeps up from the replies.
 type inventory struct {
 	mu      sync.Mutex
-	entries map[accesskey.BucketID]entry
-	// listed is set once there has been a list. doubts counts the reasons to ask for another, and settled how many of
-	// them the last one answered.
-	listed          bool
-	doubts, settled int
+	entries map[accesskey.BucketID]catalog.Entry
+	// listed is set once there has been a list.
+	listed bool
+	// generation rises with each invalidation, and listedGeneration is what it was when the last list began. A flag would
+	// lose an invalidation that comes during a list.
+	generation       int
+	listedGeneration int
 }
 
-// entry is one bucket. Until it has been read, only its id and aliases are known.
-type entry struct {
-	garage.Bucket
-	readAt time.Time
+func newInventory() *inventory {
+	return &inventory{entries: map[accesskey.BucketID]catalog.Entry{}, generation: 1}
 }
 
-func (e entry) names() aliases { return e.Aliases }
-func (e entry) read() bool     { return !e.readAt.IsZero() }
-func (e entry) quota() int64   { return ptr.Deref(e.Quotas.MaxSize, 0) }
-
-func newInventory() *inventory { return &inventory{entries: map[accesskey.BucketID]entry{}, doubts: 1} }
-
-// doubt makes the next ensure list again, as after a call whose outcome is unknown.
-func (i *inventory) doubt() {
+// invalidate asks for another list, as after a call whose outcome is unknown.
+func (i *inventory) invalidate() {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	i.doubts++
+	i.generation++
 }
 
-// reset forgets the buckets of a store that has been given up.
+// reset forgets all buckets, for a store that starts again empty.
 func (i *inventory) reset() {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	clear(i.entries)
 	i.listed = false
-	i.doubts++
+	i.generation++
 }
 
-// ensure lists the buckets if that is due, and reports whether it did.
-func (i *inventory) ensure(ctx context.Context, admin *garage.Client) (bool, error) {
+// listIfInvalid reports whether it has listed the buckets.
+func (i *inventory) listIfInvalid(ctx context.Context, client *garage.Client) (bool, error) {
 	i.mu.Lock()
-	doubts, due := i.doubts, i.doubts != i.settled
+	generation := i.generation
+	valid := generation == i.listedGeneration
 	i.mu.Unlock()
-	if !due {
+	if valid {
 		return false, nil
 	}
-	list, err := admin.ListBuckets(ctx)
+	list, err := client.ListBuckets(ctx)
 	if err != nil {
 		return false, err
 	}
+
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	entries := make(map[accesskey.BucketID]entry, len(list))
+	entries := make(map[accesskey.BucketID]catalog.Entry, len(list))
 	for _, bucket := range list {
-		known := i.entries[bucket.ID]
-		known.ID, known.Aliases = bucket.ID, bucket.Aliases
-		entries[bucket.ID] = known
+		// A list has only ids and aliases. The rest stays as it was last read.
+		e := i.entries[bucket.ID]
+		e.ID = bucket.ID
+		e.Aliases = bucket.Aliases
+		entries[bucket.ID] = e
 	}
-	i.entries, i.listed, i.settled = entries, true, doubts
+	i.entries = entries
+	i.listed = true
+	i.listedGeneration = generation
 	return true, nil
 }
 
-// put notes a reply of Garage.
-func (i *inventory) put(bucket garage.Bucket) entry {
+// put records a reply of Garage.
+func (i *inventory) put(bucket garage.Bucket) catalog.Entry {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	i.entries[bucket.ID] = entry{bucket, time.Now()}
-	return i.entries[bucket.ID]
+	e := catalog.Entry{Bucket: bucket, ReadAt: time.Now()}
+	i.entries[bucket.ID] = e
+	return e
 }
 
 func (i *inventory) forget(id accesskey.BucketID) {
@@ -91,25 +92,28 @@ func (i *inventory) forget(id accesskey.BucketID) {
 }
 
 // all returns every bucket, and false if there has been no list yet.
-func (i *inventory) all() ([]entry, bool) {
+func (i *inventory) all() (_ []catalog.Entry, listed bool) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	return slices.AppendSeq(make([]entry, 0, len(i.entries)), maps.Values(i.entries)), i.listed
+	return slices.AppendSeq(make([]catalog.Entry, 0, len(i.entries)), maps.Values(i.entries)), i.listed
 }
 
-func (i *inventory) isListedAndEmpty() bool {
+func (i *inventory) byID(id accesskey.BucketID) (_ catalog.Entry, found bool) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	return i.listed && len(i.entries) == 0
+	e, found := i.entries[id]
+	return e, found
 }
 
-func (i *inventory) byAlias(alias string) (entry, bool) {
+// byOwner returns a copy of the bucket that has a SystemBucket's owner alias, or nil.
+func (i *inventory) byOwner(owner loop.Key) *catalog.Entry {
+	alias := catalog.OwnerAlias(owner)
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	for _, e := range i.entries {
 		if slices.Contains(e.Aliases, alias) {
-			return e, true
+			return new(e)
 		}
 	}
-	return entry{}, false
+	return nil
 }

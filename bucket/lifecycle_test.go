@@ -114,6 +114,34 @@ func TestAConfigMapThatIsNotOursIsLeftAlone(t *testing.T) {
 	s.AwaitCondition(buckets, "logs", "Ready", "True")
 }
 
+func TestAConfigMapThatTheAPIServerRefusesIsReported(t *testing.T) {
+	s := newSpace(t)
+	// With its suffix, the ConfigMap's name is longer than the 253 characters that Kubernetes allows.
+	name := strings.Repeat("x", 250)
+	s.Put(bucketFormat, name, "spec: {size: 64Mi, bucketName: "+s.Name+"-long}")
+	s.AwaitCondition(buckets, name, "Ready", "False/ConfigMapRefused: .*253")
+	s.AwaitCondition(buckets, name, "BucketReady", "True")
+	require.Equal(t, "Error", s.Get(buckets, name, "{.status.phase}{.status.connectionRef}"))
+}
+
+func TestRetainedDataIsNeitherRenamedNorDeletedByASystemBucketWithAnotherName(t *testing.T) {
+	s := newSpace(t)
+	b := s.Bucket("logs", "64Mi")
+	b.MustWrite("object", hello)
+	s.Patch(buckets, "logs", `metadata: {annotations: {platformd.dev/retain: "true"}}`)
+	s.Delete(buckets, "logs")
+	s.AwaitGone(buckets, "logs")
+
+	// The finalizer is as a restore from a backup would bring it, and makes the deletion look for a bucket.
+	s.Put(bucketFormat, "logs, finalizers: ["+v1alpha1.Finalizer+"]", "spec: {size: 64Mi, bucketName: "+s.Name+"-renamed}")
+	s.AwaitCondition(buckets, "logs", "BucketReady", "False/NameMismatch: .*in bucket "+*b.Bucket)
+	require.Equal(t, "Error", s.Get(buckets, "logs", "{.status.phase}{.status.bucketID}"))
+	s.Delete(buckets, "logs")
+	s.AwaitGone(buckets, "logs")
+
+	s.Bucket("logs", "64Mi").Requires("object", hello)
+}
+
 func TestANamespaceThatLosesItsLabelGetsNoKeysAndLosesNothing(t *testing.T) {
 	s := newSpace(t)
 	b := s.Bucket("logs", "64Mi")

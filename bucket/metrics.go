@@ -45,7 +45,8 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 		if b.Usable() {
 			ready = 1
 		}
-		if send(readyMetric, ready); b.Status.BucketID != "" {
+		send(readyMetric, ready)
+		if b.Status.BucketID != "" {
 			send(usedBytesMetric, b.Status.UsedBytes)
 			send(quotaBytesMetric, b.Status.QuotaBytes)
 			send(objectsMetric, b.Status.Objects)

@@ -1,23 +1,24 @@
 // Package bucket turns each SystemBucket into a bucket of the store.
 //
-// Garage itself records whose a bucket is, and whether its deletion has begun, in aliases (alias.go). So nothing about a
-// bucket's data depends on the SystemBucket's UID or status, which a restore from backup loses.
+// Garage itself records who owns a bucket, and whether its deletion has begun, in aliases. So nothing about a bucket's
+// data depends on the SystemBucket's UID or status, which a restore from backup loses.
+//
+// This package gathers and acts, starting at controller.reconcile. The decisions are in internal/catalog.
 package bucket
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/tools/cache"
 
+	"github.com/platformd/platformd/bucket/internal/catalog"
 	"github.com/platformd/platformd/bucket/store"
 	storev1 "github.com/platformd/platformd/bucket/store/v1alpha1"
 	"github.com/platformd/platformd/bucket/v1alpha1"
+	"github.com/platformd/platformd/shared/accesskey"
 	"github.com/platformd/platformd/shared/daemon"
 	"github.com/platformd/platformd/shared/kube"
 	"github.com/platformd/platformd/shared/loop"
@@ -31,8 +32,11 @@ type Part struct {
 	timing      timing
 }
 
+// timing holds the flags that Flags describes.
 type timing struct {
-	usage, recheck, uploadExpiry time.Duration
+	usage        time.Duration
+	recheck      time.Duration
+	uploadExpiry time.Duration
 }
 
 // NewPart returns the part. stsEndpoint gives the URL of STS that is published to consumers.
@@ -50,78 +54,102 @@ func (p *Part) Flags(flags *pflag.FlagSet) {
 }
 
 // Setup implements daemon.Part.
-func (p *Part) Setup(ctx context.Context, rt *daemon.Runtime) (err error) {
+func (p *Part) Setup(ctx context.Context, rt *daemon.Runtime) error {
 	if min(p.timing.usage, p.timing.recheck, p.timing.uploadExpiry) <= 0 {
 		return errors.New("--bucket-usage-interval, --bucket-recheck and --bucket-upload-expiry must be positive")
 	}
-	c := &controller{rt: rt, timing: p.timing, stsEndpoint: p.stsEndpoint(rt.Namespace), inventory: newInventory()}
-	if err := c.watch(ctx); err != nil {
+	client, err := kube.NewClient[*v1alpha1.SystemBucket](rt.Config, v1alpha1.SystemBuckets)
+	if err != nil {
 		return err
 	}
-	if c.keys, err = pki.Start(ctx, rt); err != nil {
+	watched, err := watch(ctx, rt)
+	if err != nil {
 		return err
 	}
-	if c.store, err = store.New(ctx, rt, p.store, c.keys, c.demand); err != nil {
+	keys, err := pki.Start(ctx, rt)
+	if err != nil {
 		return err
 	}
 
-	c.loop = rt.Loop("bucket", 3, c.reconcile)
-	loop.OnChange(c.loop, c.buckets, c.affectedByBucket)
-	loop.On(c.loop, c.connections, ownerOfConnection)
-	loop.On(c.loop, c.namespaces, func(namespace *corev1.Namespace) []loop.Key { return keysOf(c.buckets.InNamespace(namespace.Name)) })
-	c.purges = rt.Loop("bucket-purge", 1, c.purge)
-	loop.On(c.purges, c.modules, loop.Self)
-	everything := func() {
-		c.loop.Add(keysOf(c.buckets.List())...)
-		c.purges.Add(moduleKey)
+	// The store asks the allocator what to grow for, and the allocator asks the store what fits.
+	inventory := newInventory()
+	allocator := &allocator{buckets: watched.buckets, namespaces: watched.namespaces, inventory: inventory}
+	s3Store, err := store.New(ctx, rt, p.store, keys, allocator.demand)
+	if err != nil {
+		return err
 	}
-	c.keys.OnChange(everything)
-	c.store.OnChange(func() {
-		c.inventory.doubt()
-		everything()
+	allocator.store = s3Store
+
+	access := &garageAccess{store: s3Store, keys: keys, inventory: inventory}
+	queues := &queues{buckets: watched.buckets, store: s3Store}
+	deleter := &deleter{store: s3Store, keys: keys, garage: access, queues: queues, cursors: map[accesskey.BucketID]string{}}
+	controller := &controller{
+		rt:        rt,
+		timing:    p.timing,
+		client:    client,
+		buckets:   watched.buckets,
+		store:     s3Store,
+		queues:    queues,
+		allocator: allocator,
+		deleter:   deleter,
+		lifecycle: &lifecycleReader{store: s3Store, keys: keys},
+		provisioner: &provisioner{
+			client:        client,
+			events:        rt.Events,
+			clock:         rt.Clock,
+			store:         s3Store,
+			garage:        access,
+			inventory:     inventory,
+			allocator:     allocator,
+			queues:        queues,
+			recreateAfter: p.timing.recheck,
+		},
+		connections: &connectionPublisher{
+			client:      rt.Kube.CoreV1(),
+			cache:       watched.connections,
+			keys:        keys,
+			stsEndpoint: p.stsEndpoint(rt.Namespace),
+			recheck:     p.timing.recheck,
+		},
+	}
+	purger := &purger{config: rt.Config, modules: watched.modules, garage: access, allocator: allocator, deleter: deleter}
+	poller := usagePoller{log: rt.Log, timing: p.timing, store: s3Store, garage: access, inventory: inventory, queues: queues}
+
+	queues.reconciles = rt.Loop("bucket", 3, controller.reconcile)
+	loop.OnChange(queues.reconciles, watched.buckets, queues.affectedByBucket)
+	loop.On(queues.reconciles, watched.connections, affectedByConnection)
+	loop.On(queues.reconciles, watched.namespaces, queues.affectedByNamespace)
+	queues.purges = rt.Loop("bucket-purge", 1, purger.reconcile)
+	loop.On(queues.purges, watched.modules, loop.Self)
+	keys.OnChange(queues.enqueueAll)
+	s3Store.OnChange(func() {
+		inventory.invalidate()
+		queues.enqueueAll()
 	})
-	rt.OnLeader("bucket-usage", c.followUsage)
-	rt.OnLeader("bucket-metrics", metrics{c.buckets}.export(rt.Metrics))
+	rt.OnLeader("bucket-usage", poller.run)
+	rt.OnLeader("bucket-metrics", metrics{watched.buckets}.export(rt.Metrics))
 	return nil
 }
 
-func (c *controller) watch(ctx context.Context) (err error) {
+// caches are the part's informers.
+type caches struct {
+	buckets     *kube.Cache[*v1alpha1.SystemBucket]
+	modules     *kube.Cache[*storev1.Module]
+	namespaces  *kube.Cache[*corev1.Namespace]
+	connections *kube.Cache[*corev1.ConfigMap]
+}
+
+func watch(ctx context.Context, rt *daemon.Runtime) (c caches, err error) {
 	core := corev1.SchemeGroupVersion.WithResource
-	if c.client, err = kube.NewClient[*v1alpha1.SystemBucket](c.rt.Config, v1alpha1.SystemBuckets); err != nil {
-		return err
+	if c.buckets, err = daemon.Watch[*v1alpha1.SystemBucket](ctx, rt, v1alpha1.SystemBuckets, kube.Scope{}); err != nil {
+		return c, err
 	}
-	if c.buckets, err = daemon.Watch[*v1alpha1.SystemBucket](ctx, c.rt, v1alpha1.SystemBuckets, kube.Scope{}); err != nil {
-		return err
+	if c.modules, err = daemon.Watch[*storev1.Module](ctx, rt, storev1.Modules, kube.Scope{}); err != nil {
+		return c, err
 	}
-	if c.modules, err = daemon.Watch[*storev1.Module](ctx, c.rt, storev1.Modules, kube.Scope{}); err != nil {
-		return err
+	if c.namespaces, err = daemon.Watch[*corev1.Namespace](ctx, rt, core("namespaces"), kube.Scope{Labels: v1alpha1.NamespaceSelector}); err != nil {
+		return c, err
 	}
-	if c.namespaces, err = daemon.Watch[*corev1.Namespace](ctx, c.rt, core("namespaces"), kube.Scope{Labels: v1alpha1.NamespaceSelector}); err != nil {
-		return err
-	}
-	c.connections, err = daemon.Watch[*corev1.ConfigMap](ctx, c.rt, core("configmaps"), kube.Scope{Labels: labelConnection})
-	return err
-}
-
-// affectedByBucket also wakes the buckets that were refused, since a name or some room may have come free.
-func (c *controller) affectedByBucket(before, after *v1alpha1.SystemBucket) []loop.Key {
-	if before != nil && after != nil && before.Generation == after.Generation {
-		return loop.Self(after)
-	}
-	c.store.Wake()
-	return append(loop.Self(cmp.Or(after, before)), c.refused()...)
-}
-
-func (c *controller) refused() []loop.Key {
-	return keysOf(slices.DeleteFunc(c.buckets.List(), func(b *v1alpha1.SystemBucket) bool {
-		return b.Status.Phase != v1alpha1.PhaseError && b.Status.RefusedSize == ""
-	}))
-}
-
-func keysOf(buckets []*v1alpha1.SystemBucket) []loop.Key {
-	keys := make([]loop.Key, len(buckets))
-	for i, b := range buckets {
-		keys[i] = cache.MetaObjectToName(b)
-	}
-	return keys
+	c.connections, err = daemon.Watch[*corev1.ConfigMap](ctx, rt, core("configmaps"), kube.Scope{Labels: catalog.ConnectionLabel})
+	return c, err
 }

@@ -16,7 +16,11 @@ func newS3Client(gateway *garage.Client, root accesskey.Root, id accesskey.Bucke
 	endpoint, client := gateway.Gateway()
 	key := root.Mint(accesskey.Claims{Bucket: id, Grants: grants, Expiry: time.Now().Add(30 * time.Minute)})
 	return s3.New(s3.Options{
-		BaseEndpoint: &endpoint, UsePathStyle: true, Region: garage.Region, HTTPClient: client, RetryMaxAttempts: 1,
+		BaseEndpoint:     &endpoint,
+		UsePathStyle:     true,
+		Region:           garage.Region,
+		HTTPClient:       client,
+		RetryMaxAttempts: 1,
 		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
 			return aws.Credentials{AccessKeyID: key.ID, SecretAccessKey: key.Secret}, nil
 		}),

@@ -2,138 +2,159 @@ package bucket
 
 import (
 	"context"
+	"log/slog"
 	"maps"
 	"reflect"
-	"slices"
 	"sync"
 	"time"
 
-	"k8s.io/client-go/tools/cache"
-
 	"github.com/platformd/platformd/bucket/garage"
+	"github.com/platformd/platformd/bucket/internal/catalog"
+	"github.com/platformd/platformd/bucket/internal/schedule"
+	"github.com/platformd/platformd/bucket/store"
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
-// Reading a bucket costs Garage about 25 ms of CPU.
 const (
 	// busyPause follows each reading. At this pace 500 busy buckets are all read within a minute.
 	busyPause = 60 * time.Millisecond
-	// idlePause separates the readings of idle buckets, which only look for changes made by hand.
-	idlePause = 10 * time.Second
+	// failurePause follows a reading that failed.
+	failurePause = time.Second
+	// gatewayTimeout bounds the question of which buckets were written to.
+	gatewayTimeout = 5 * time.Second
+	// sweepsPerExpiry is how often abandoned uploads are looked for within --bucket-upload-expiry: by default, hourly.
+	sweepsPerExpiry = 24
 )
 
-// usageFollower reads the buckets that its schedule picks.
-type usageFollower struct {
-	*controller
-	cursors  map[*garage.Client]string
-	schedule usageSchedule
-	// swept is when the abandoned uploads of each bucket were last removed.
-	swept map[accesskey.BucketID]time.Time
+// usagePoller keeps the inventory's usage figures fresh, and removes abandoned uploads.
+type usagePoller struct {
+	log       *slog.Logger
+	timing    timing
+	store     *store.Store
+	garage    *garageAccess
+	inventory *inventory
+	queues    *queues
+
+	schedule *schedule.Schedule
+	// cursors say up to where each gateway's writes are known, as of gatewaysAskedAt.
+	cursors         map[*garage.Client]string
+	gatewaysAskedAt time.Time
+	// sweptAt is when the abandoned uploads of each bucket were last removed.
+	sweptAt map[accesskey.BucketID]time.Time
 }
 
-// followUsage keeps the inventory fresh, and yields to every change.
-func (c *controller) followUsage(ctx context.Context) error {
-	f := usageFollower{controller: c, schedule: newUsageSchedule(c.timing.usage), swept: map[accesskey.BucketID]time.Time{}}
-	var asked, idleRead time.Time
-	for pause := busyPause; ; {
+// run is a leader's task. It works on a copy of p, so that it starts afresh if it is started again.
+func (p usagePoller) run(ctx context.Context) error {
+	p.schedule = schedule.New(p.timing.usage, p.timing.recheck)
+	p.sweptAt = map[accesskey.BucketID]time.Time{}
+	pause := busyPause
+	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(pause):
 		}
-		now := time.Now()
-		if now.Sub(asked) >= c.timing.usage {
-			asked = now
-			f.askGateways(ctx)
-		}
-		if pause = busyPause; c.waiting.Load() > 0 {
-			continue
-		}
-		stored, _ := c.inventory.all()
-		next, urgent := f.schedule.next(stored, now)
-		if !urgent {
-			f.forgetDeleted(stored)
-			pause = min(time.Second, c.timing.usage)
-			if len(stored) == 0 || now.Sub(f.schedule.lastTried(next)) < c.timing.recheck || now.Sub(idleRead) < min(idlePause, c.timing.recheck) {
-				continue
-			}
-			idleRead = now
-		}
-		if err := c.withGarage(ctx, func(admin *garage.Client) error { return f.read(ctx, admin, next.ID) }); err != nil {
-			c.rt.Log.Debug("Could not read a bucket's usage", "error", err)
-			pause = time.Second
-		}
+		pause = p.poll(ctx, time.Now())
 	}
 }
 
-// askGateways learns which buckets were written to. It asks all at once, so that a silent one costs no other its turn.
-func (f *usageFollower) askGateways(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+// poll reads at most one bucket, and returns how long to pause.
+func (p *usagePoller) poll(ctx context.Context, now time.Time) time.Duration {
+	if now.Sub(p.gatewaysAskedAt) >= p.timing.usage {
+		p.gatewaysAskedAt = now
+		p.askGateways(ctx)
+	}
+	if p.garage.isContended() {
+		return busyPause // Changes come before usage.
+	}
+
+	stored, _ := p.inventory.all()
+	pause := busyPause
+	next, found := p.schedule.NextDue(stored, now)
+	if !found {
+		p.forgetDeleted()
+		pause = min(time.Second, p.timing.usage)
+		next, found = p.schedule.TakeIdle(stored, now)
+	}
+	if !found {
+		return pause
+	}
+	if err := p.garage.exclusively(ctx, func(admin bucketAdmin) error { return p.read(ctx, admin, next.ID) }); err != nil {
+		p.log.Debug("Could not read a bucket's usage", "error", err)
+		return failurePause
+	}
+	return pause
+}
+
+// askGateways learns which buckets were written to. It asks all at once, so that one which hangs delays no other.
+func (p *usagePoller) askGateways(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, gatewayTimeout)
 	defer cancel()
-	gateways := f.store.Gateways()
+	gateways := p.store.Gateways()
 	replies := make([]garage.Written, len(gateways))
 	var asking sync.WaitGroup
 	for i, gateway := range gateways {
 		asking.Go(func() {
-			var err error
-			if replies[i], err = gateway.Written(ctx, f.cursors[gateway]); err != nil {
-				replies[i] = garage.Written{Cursor: f.cursors[gateway]}
+			cursor := p.cursors[gateway]
+			reply, err := gateway.Written(ctx, cursor)
+			if err != nil {
+				reply = garage.Written{Cursor: cursor} // Ask from the same place next time.
 			}
+			replies[i] = reply
 		})
 	}
 	asking.Wait()
-	f.cursors = map[*garage.Client]string{}
+
+	p.cursors = map[*garage.Client]string{}
 	for i, reply := range replies {
-		f.cursors[gateways[i]] = reply.Cursor
+		p.cursors[gateways[i]] = reply.Cursor
 		for _, id := range reply.Buckets {
-			f.schedule.noteWrite(id, time.Now())
+			p.schedule.NoteWrite(id, time.Now())
 		}
 	}
 }
 
-func (f *usageFollower) forgetDeleted(stored []entry) {
-	deleted := func(id accesskey.BucketID) bool {
-		return !slices.ContainsFunc(stored, func(e entry) bool { return e.ID == id })
+func (p *usagePoller) forgetDeleted() {
+	isDeleted := func(id accesskey.BucketID) bool {
+		_, found := p.inventory.byID(id)
+		return !found
 	}
-	maps.DeleteFunc(f.schedule.buckets, func(id accesskey.BucketID, _ pendingRead) bool { return deleted(id) })
-	maps.DeleteFunc(f.swept, func(id accesskey.BucketID, _ time.Time) bool { return deleted(id) })
+	p.schedule.Forget(isDeleted)
+	maps.DeleteFunc(p.sweptAt, func(id accesskey.BucketID, _ time.Time) bool { return isDeleted(id) })
 }
 
-func (f *usageFollower) read(ctx context.Context, admin *garage.Client, id accesskey.BucketID) error {
-	stored, _ := f.inventory.all()
-	at := slices.IndexFunc(stored, func(e entry) bool { return e.ID == id })
-	if at < 0 {
+func (p *usagePoller) read(ctx context.Context, admin bucketAdmin, id accesskey.BucketID) error {
+	before, found := p.inventory.byID(id)
+	if !found {
 		return nil
 	}
-	before := stored[at]
-	e, err := f.note(admin.Bucket(ctx, id))
+	after, err := admin.read(ctx, id)
 	switch {
 	case garage.IsNotFound(err):
-		f.inventory.forget(id)
+		// after is empty, so the owner is enqueued below, and finds its bucket missing.
+		p.inventory.forget(id)
 	case err != nil:
-		f.schedule.noteFailure(id, time.Now())
+		p.schedule.NoteFailure(id, time.Now())
 		return err
 	}
+
+	written := p.schedule.WasWritten(id)
+	usageChanged := after.Bytes != before.Bytes || after.Objects != before.Objects
+	p.schedule.NoteReading(id, usageChanged, time.Now())
 	// A write may have changed the lifecycle rules, which a reading does not show.
-	written := f.schedule.buckets[id].written
-	f.schedule.noteReading(id, e.Bytes != before.Bytes || e.Objects != before.Objects, time.Now())
-	if written || !reflect.DeepEqual(before.Bucket, e.Bucket) {
-		f.wakeOwner(before)
+	if written || !reflect.DeepEqual(before.Bucket, after.Bucket) {
+		p.queues.enqueueOwner(before)
 	}
-	if expiry := f.timing.uploadExpiry; e.UnfinishedUploads > 0 && time.Since(f.swept[id]) > expiry/24 {
-		f.swept[id] = time.Now()
-		_, err = admin.AbortUploads(ctx, id, expiry)
-		return err
-	}
-	return nil
+	return p.sweepUploads(ctx, admin, after)
 }
 
-func (c *controller) wakeOwner(e entry) {
-	for _, b := range c.buckets.List() {
-		if key := cache.MetaObjectToName(b); b.BucketName() == e.names().public() && ownerAlias(key) == e.names().owner() {
-			c.loop.Add(key)
-			return
-		}
+// sweepUploads removes a bucket's abandoned uploads, if it may have some and that is due.
+func (p *usagePoller) sweepUploads(ctx context.Context, admin bucketAdmin, e catalog.Entry) error {
+	isDue := time.Since(p.sweptAt[e.ID]) > p.timing.uploadExpiry/sweepsPerExpiry
+	if e.UnfinishedUploads <= 0 || !isDue {
+		return nil
 	}
-	c.store.Wake() // It is a retained one.
+	p.sweptAt[e.ID] = time.Now()
+	_, err := admin.client.AbortUploads(ctx, e.ID, p.timing.uploadExpiry)
+	return err
 }

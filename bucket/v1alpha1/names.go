@@ -4,7 +4,7 @@ import "k8s.io/apimachinery/pkg/api/meta"
 
 // Metadata that platformd reads or writes.
 const (
-	// Finalizer holds a SystemBucket until its keys are cut off and its data is deleted.
+	// Finalizer holds a SystemBucket until its keys are revoked and its data is deleted.
 	Finalizer = "platformd.dev/bucket"
 	// RetainAnnotation, set to "true", keeps the data when the SystemBucket is deleted.
 	RetainAnnotation = "platformd.dev/retain"
