@@ -13,24 +13,34 @@ import (
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
-// adminRoutes serves the daemon. The token is checked here because Garage
+// adminAPI serves the daemon: it passes Garage's admin calls through, and adds a few routes of its own.
+type adminAPI struct {
+	token     string
+	transport http.RoundTripper
+	quotas    *quotaGuard
+	disk      *diskGuard
+	names     *objectNames
+	written   *writeLog
+}
+
+// handler returns the routes. The token is checked here because Garage
 // spends as much CPU on a wrong token as on a right one.
-func (g *Gateway) adminRoutes(transport http.RoundTripper) http.Handler {
+func (a *adminAPI) handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle(garage.AdminRoute+"/", g.adminProxy(transport))
+	mux.Handle(garage.AdminRoute+"/", a.proxy())
 	mux.HandleFunc("GET "+garage.WrittenRoute, func(w http.ResponseWriter, r *http.Request) {
-		writeJSON(w, http.StatusOK, g.written.since(r.URL.Query().Get("cursor")))
+		writeJSON(w, http.StatusOK, a.written.since(r.URL.Query().Get("cursor")))
 	})
 	mux.HandleFunc("GET "+garage.VolumeRoute, func(w http.ResponseWriter, _ *http.Request) {
-		volume, err := g.disk.measure()
+		volume, err := a.disk.measure()
 		if err != nil {
 			writeJSON(w, http.StatusInternalServerError, garage.Error{Code: "InternalError", Message: err.Error()})
 			return
 		}
-		writeJSON(w, http.StatusOK, garage.Volume{Space: volume.Space, Floor: g.disk.floor(), NamingVersion: naming.Version})
+		writeJSON(w, http.StatusOK, garage.Volume{Space: volume.Space, Floor: a.disk.floor(), NamingVersion: naming.Version})
 	})
 
-	expected := []byte("Bearer " + g.root.AdminToken())
+	expected := []byte("Bearer " + a.token)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		hasToken := subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), expected) == 1
 		if r.TLS == nil || !hasToken {
@@ -42,9 +52,9 @@ func (g *Gateway) adminRoutes(transport http.RoundTripper) http.Handler {
 	})
 }
 
-func (g *Gateway) adminProxy(transport http.RoundTripper) http.Handler {
+func (a *adminAPI) proxy() http.Handler {
 	return &httputil.ReverseProxy{
-		Transport: transport,
+		Transport: a.transport,
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Scheme = "http"
 			r.Out.URL.Host = "garage"
@@ -52,7 +62,7 @@ func (g *Gateway) adminProxy(transport http.RoundTripper) http.Handler {
 			r.Out.URL.RawPath = ""
 		},
 		ModifyResponse: func(resp *http.Response) error {
-			g.invalidateAfter(resp)
+			a.invalidateAfter(resp)
 			return nil
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
@@ -62,19 +72,19 @@ func (g *Gateway) adminProxy(transport http.RoundTripper) http.Handler {
 }
 
 // invalidateAfter drops what the gateway has cached about whatever an admin call may have changed.
-func (g *Gateway) invalidateAfter(resp *http.Response) {
+func (a *adminAPI) invalidateAfter(resp *http.Response) {
 	id, _ := accesskey.ParseBucketID(resp.Request.URL.Query().Get("id"))
 	switch path.Base(resp.Request.URL.Path) {
 	case "UpdateBucket":
-		g.quotas.invalidate(id)
+		a.quotas.invalidate(id)
 	case "DeleteBucket":
 		if resp.StatusCode/100 == 2 {
-			g.quotas.forget(id)
+			a.quotas.forget(id)
 		}
-		g.written.forget(id)
-		g.names.forget(id)
+		a.written.forget(id)
+		a.names.forget(id)
 	case "ConnectClusterNodes", "ApplyClusterLayout":
-		g.disk.invalidate()
+		a.disk.invalidate()
 	}
 }
 

@@ -16,13 +16,13 @@ const copySourceHeader = "X-Amz-Copy-Source"
 // pinSource returns how many bytes a copy stores. It checks the caller's
 // conditions on the source and replaces them by one on its ETag, so that the
 // source cannot be swapped for a larger one once the copy is admitted.
-func (g *Gateway) pinSource(ctx context.Context, x *exchange) (int64, error) {
+func (w *writer) pinSource(ctx context.Context, x *exchange) (int64, error) {
 	h := x.out.header
 	from, err := parseCopySource(h.Get(copySourceHeader))
 	if err != nil {
 		return 0, err
 	}
-	if from.key, err = g.names.storedName(ctx, x.caller, from.key); err != nil {
+	if from.key, err = w.translator.names.storedName(ctx, x.caller, from.key); err != nil {
 		return 0, err
 	}
 	path := "/" + from.bucket + "/" + from.key
@@ -40,14 +40,14 @@ func (g *Gateway) pinSource(ctx context.Context, x *exchange) (int64, error) {
 			probe.header["X-Amz-"+rest] = values
 		}
 	}
-	status, source, size, err := g.head(ctx, probe)
+	status, source, size, err := w.s3.head(ctx, probe)
 	if err != nil {
 		return 0, err
 	}
 	if status != http.StatusOK {
 		return 0, headRefusal(status, "The source of the copy")
 	}
-	if err := g.requireVersion(ctx, x, from.key, from.version, checkCopiedVersion); err != nil {
+	if err := w.translator.requireVersion(ctx, x, from.key, from.version, checkCopiedVersion); err != nil {
 		return 0, err
 	}
 	h.Set(copySourceHeader, sigv4.EscapePath(path))

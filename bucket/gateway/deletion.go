@@ -56,13 +56,13 @@ func parseDeletion(body []byte) (deletion, error) {
 }
 
 // rewriteDeletion refuses the whole batch if any of it would delete an object that it does not name.
-func (g *Gateway) rewriteDeletion(ctx context.Context, x *exchange, body []byte) ([]byte, error) {
+func (t *translator) rewriteDeletion(ctx context.Context, x *exchange, body []byte) ([]byte, error) {
 	batch, err := parseDeletion(body)
 	if err != nil {
 		return nil, err
 	}
 	for _, object := range batch.Objects {
-		if err := g.requireVersion(ctx, x, object.Key, object.Version, checkDeletedVersion); err != nil {
+		if err := t.requireVersion(ctx, x, object.Key, object.Version, checkDeletedVersion); err != nil {
 			return nil, err
 		}
 	}

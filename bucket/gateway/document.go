@@ -134,7 +134,7 @@ func (n *number) UnmarshalXML(decoder *xml.Decoder, start xml.StartElement) erro
 func (n *number) exceeds(limit number) bool { return n != nil && *n > limit }
 
 // rewriteDocument replaces the body of a request that says what to delete by one that Garage cannot misread.
-func (g *Gateway) rewriteDocument(ctx context.Context, x *exchange) error {
+func (t *translator) rewriteDocument(ctx context.Context, x *exchange) error {
 	body, err := io.ReadAll(x.out.payload.content)
 	if err != nil {
 		return err
@@ -146,7 +146,7 @@ func (g *Gateway) rewriteDocument(ctx context.Context, x *exchange) error {
 	if x.op == putLifecycle {
 		body, err = rewriteLifecycle(body)
 	} else {
-		body, err = g.rewriteDeletion(ctx, x, body)
+		body, err = t.rewriteDeletion(ctx, x, body)
 	}
 	x.out.payload = payload{content: bytes.NewReader(body), size: int64(len(body)), hash: sigv4.UnsignedPayload}
 	return err

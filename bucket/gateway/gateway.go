@@ -49,14 +49,12 @@ type Gateway struct {
 	logLimit     *rate.Limiter
 	metrics      metrics
 
-	garage    *garage.Client
-	s3        *upstream
-	transport *http.Transport
-	admin     http.Handler
-	quotas    *quotaGuard
-	names     *objectNames
-	disk      *diskGuard
-	written   *writeLog
+	garage         *garage.Client
+	s3             *upstream
+	adminTransport *http.Transport
+	admin          http.Handler
+	translator     *translator
+	writer         *writer
 }
 
 // New returns a gateway. Garage need not be running yet.
@@ -65,22 +63,28 @@ func New(c Config) *Gateway {
 	// which waits for an unreachable peer holds up no other request. The disk guard needs none: Status has its own queue.
 	client := garage.NewLocal(c.AdminSocket, c.Root.AdminToken())
 	quotaClient := garage.NewLocal(c.AdminSocket, c.Root.AdminToken())
-	g := &Gateway{
-		root:         c.Root,
-		stallTimeout: c.StallTimeout,
-		log:          c.Log,
-		logLimit:     rate.NewLimiter(2, 20),
-		garage:       client,
-		s3:           newUpstream(c.S3Socket),
-		transport:    garage.SocketTransport(c.AdminSocket),
-		quotas:       newQuotaGuard(quotaClient),
-		names:        &objectNames{read: client.Bucket, exact: map[accesskey.BucketID]bool{}},
-		disk:         newDiskGuard(c.Floor, c.Volume, client.Status),
-		written:      newWriteLog(),
+	adminTransport := garage.SocketTransport(c.AdminSocket)
+	s3 := newUpstream(c.S3Socket)
+
+	quotas := newQuotaGuard(quotaClient)
+	disk := newDiskGuard(c.Floor, c.Volume, client.Status)
+	names := &objectNames{read: client.Bucket, exact: map[accesskey.BucketID]bool{}}
+	written := newWriteLog()
+	translator := &translator{names: names, garage: client}
+	admin := &adminAPI{token: c.Root.AdminToken(), transport: adminTransport, quotas: quotas, disk: disk, names: names, written: written}
+	return &Gateway{
+		root:           c.Root,
+		stallTimeout:   c.StallTimeout,
+		log:            c.Log,
+		logLimit:       rate.NewLimiter(2, 20),
+		metrics:        newMetrics(c.Metrics, disk),
+		garage:         client,
+		s3:             s3,
+		adminTransport: adminTransport,
+		admin:          admin.handler(),
+		translator:     translator,
+		writer:         &writer{root: c.Root, s3: s3, translator: translator, quotas: quotas, disk: disk, written: written},
 	}
-	g.metrics = newMetrics(c.Metrics, g.disk)
-	g.admin = g.adminRoutes(g.transport)
-	return g
 }
 
 // Ready returns nil if Garage has a layout and a quorum.
@@ -89,7 +93,7 @@ func (g *Gateway) Ready(ctx context.Context) error { return g.garage.Healthy(ctx
 // Close drops the idle connections to Garage.
 func (g *Gateway) Close() {
 	g.s3.close()
-	g.transport.CloseIdleConnections()
+	g.adminTransport.CloseIdleConnections()
 }
 
 // exchange is one S3 request on its way through the gateway.
@@ -172,7 +176,7 @@ func (g *Gateway) prepare(x *exchange, r *http.Request, now time.Time) (err erro
 }
 
 func (g *Gateway) serve(ctx context.Context, x *exchange) error {
-	if err := g.translate(ctx, x); err != nil {
+	if err := g.translator.translate(ctx, x); err != nil {
 		return err
 	}
 	switch {
@@ -181,30 +185,11 @@ func (g *Gateway) serve(ctx context.Context, x *exchange) error {
 	case x.op == getObjectTagging:
 		return g.emptyTags(ctx, x)
 	case x.op.effect == reads:
-		return g.forward(ctx, x)
+		return x.forward(ctx, g.s3)
 	case x.op.effect == removes:
-		return g.remove(ctx, x)
+		return g.writer.remove(ctx, x)
 	default:
-		return g.write(ctx, x)
-	}
-}
-
-// translate makes the request mean to Garage what it means in S3, or refuses it.
-func (g *Gateway) translate(ctx context.Context, x *exchange) error {
-	key, err := g.names.storedName(ctx, x.caller, x.target.Key)
-	if err != nil {
-		return err
-	}
-	if key != x.target.Key {
-		x.out.path = "/" + x.target.Bucket + "/" + key
-	}
-	switch x.op {
-	case putLifecycle, deleteObjects:
-		return g.rewriteDocument(ctx, x)
-	case deleteObject:
-		return g.requireVersion(ctx, x, key, x.target.Query.Get("versionId"), checkDeletedVersion)
-	default:
-		return nil
+		return g.writer.write(ctx, x)
 	}
 }
 

@@ -9,10 +9,10 @@ import (
 )
 
 // head asks Garage about an object.
-func (g *Gateway) head(ctx context.Context, req garageRequest) (status int, h http.Header, size int64, err error) {
+func (u *upstream) head(ctx context.Context, req garageRequest) (status int, h http.Header, size int64, err error) {
 	req.method = http.MethodHead
 	req.payload = noPayload
-	resp, err := g.s3.do(ctx, req)
+	resp, err := u.do(ctx, req)
 	if err != nil {
 		return 0, nil, 0, err
 	}

@@ -12,8 +12,9 @@ import (
 	"time"
 )
 
-func (g *Gateway) forward(ctx context.Context, x *exchange) error {
-	resp, err := g.s3.do(ctx, x.out)
+// forward sends the request to Garage, and its reply to the client.
+func (x *exchange) forward(ctx context.Context, s3 *upstream) error {
+	resp, err := s3.do(ctx, x.out)
 	if err != nil {
 		return err
 	}

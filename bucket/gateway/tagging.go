@@ -9,7 +9,7 @@ import (
 // emptyTags stands in for GetObjectTagging, which Garage lacks and without
 // which the AWS CLI does not copy a large object.
 func (g *Gateway) emptyTags(ctx context.Context, x *exchange) error {
-	status, _, _, err := g.head(ctx, garageRequest{key: x.out.key, path: x.out.path})
+	status, _, _, err := g.s3.head(ctx, garageRequest{key: x.out.key, path: x.out.path})
 	if err != nil {
 		return err
 	}

@@ -21,14 +21,14 @@ type versionCheck func(key, version string, stored []garage.ObjectVersion) error
 func namesVersion(version string) bool { return version != "" && version != "null" }
 
 // requireVersion asks Garage only if the request names a version.
-func (g *Gateway) requireVersion(ctx context.Context, x *exchange, key, version string, check versionCheck) error {
+func (t *translator) requireVersion(ctx context.Context, x *exchange, key, version string, check versionCheck) error {
 	if !namesVersion(version) {
 		return nil
 	}
 	if !versionID.MatchString(version) {
 		return s3error.InvalidArgument("%.80q is not a version id of this store. Leave it out: the store keeps no older versions.", version)
 	}
-	stored, err := g.garage.ObjectVersions(ctx, x.caller.Bucket, key)
+	stored, err := t.garage.ObjectVersions(ctx, x.caller.Bucket, key)
 	if err != nil {
 		return err
 	}

@@ -10,28 +10,38 @@ import (
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
+// writer serves the requests that change a bucket, and keeps the account of the room that they take.
+type writer struct {
+	root       accesskey.Root
+	s3         *upstream
+	translator *translator
+	quotas     *quotaGuard
+	disk       *diskGuard
+	written    *writeLog
+}
+
 // remove forwards a deletion with no check for room: deleting is how a full bucket or volume recovers.
-func (g *Gateway) remove(ctx context.Context, x *exchange) error {
-	defer g.written.record(x.caller.Bucket)
-	defer g.quotas.noteDeletion(x.caller.Bucket)
-	return g.forward(ctx, x)
+func (w *writer) remove(ctx context.Context, x *exchange) error {
+	defer w.written.record(x.caller.Bucket)
+	defer w.quotas.noteDeletion(x.caller.Bucket)
+	return x.forward(ctx, w.s3)
 }
 
 // write forwards a request that takes room, if the bucket and the volumes have it.
-func (g *Gateway) write(ctx context.Context, x *exchange) error {
-	size, err := g.sizeOf(ctx, x)
+func (w *writer) write(ctx context.Context, x *exchange) error {
+	size, err := w.sizeOf(ctx, x)
 	if err != nil {
 		return err
 	}
-	peers, err := g.disk.awaitSurvey(ctx)
+	peers, err := w.disk.awaitSurvey(ctx)
 	if err != nil {
 		return err
 	}
-	finishQuota, err := g.reserveQuota(ctx, x, size, peers)
+	finishQuota, err := w.reserveQuota(ctx, x, size, peers)
 	if err != nil {
 		return err
 	}
-	reservation, err := g.disk.reserve(size, peers)
+	reservation, err := w.disk.reserve(size, peers)
 	if err != nil {
 		finishQuota(false)
 		return err
@@ -43,12 +53,12 @@ func (g *Gateway) write(ctx context.Context, x *exchange) error {
 	defer func() {
 		reservation.release(unsent)
 		finishQuota(stored)
-		g.written.record(x.caller.Bucket)
+		w.written.record(x.caller.Bucket)
 	}()
 
 	upload := &meteredUpload{content: x.out.payload.content, reservation: reservation}
 	x.out.payload.content = upload
-	resp, err := g.s3.do(ctx, x.out)
+	resp, err := w.s3.do(ctx, x.out)
 	if x.op.uploads() {
 		unsent = size - upload.read
 		stored = unsent == 0
@@ -60,7 +70,7 @@ func (g *Gateway) write(ctx context.Context, x *exchange) error {
 
 	switch resp.StatusCode / 100 {
 	case 2:
-		if err := g.disk.confirm(); err != nil {
+		if err := w.disk.confirm(); err != nil {
 			return err
 		}
 	case 4:
@@ -76,10 +86,10 @@ func (g *Gateway) write(ctx context.Context, x *exchange) error {
 }
 
 // sizeOf returns how many bytes of object data the request stores.
-func (g *Gateway) sizeOf(ctx context.Context, x *exchange) (int64, error) {
+func (w *writer) sizeOf(ctx context.Context, x *exchange) (int64, error) {
 	switch {
 	case x.op.copies():
-		return g.pinSource(ctx, x)
+		return w.pinSource(ctx, x)
 	case x.op.uploads():
 		return x.out.payload.size, nil
 	default:
@@ -87,32 +97,32 @@ func (g *Gateway) sizeOf(ctx context.Context, x *exchange) (int64, error) {
 	}
 }
 
-func (g *Gateway) reserveQuota(ctx context.Context, x *exchange, size int64, peers quota.Survey) (finish func(stored bool), err error) {
+func (w *writer) reserveQuota(ctx context.Context, x *exchange, size int64, peers quota.Survey) (finish func(stored bool), err error) {
 	if x.op.effect == addsMetadata {
 		return func(bool) {}, nil
 	}
-	w := write{
+	request := write{
 		Write:    quota.Write{Adds: quota.Amount{Bytes: size}, CompletesUpload: x.op == completeUpload},
 		bucket:   x.caller.Bucket,
 		hasPeers: peers.HasPeers(),
 	}
 	if x.op.effect == addsObject {
-		w.Adds.Count = 1
-		w.replaces = func(ctx context.Context) (quota.Amount, error) { return g.sizeOfExisting(ctx, x) }
+		request.Adds.Count = 1
+		request.replaces = func(ctx context.Context) (quota.Amount, error) { return w.sizeOfExisting(ctx, x) }
 	}
-	return g.quotas.reserve(ctx, w)
+	return w.quotas.reserve(ctx, request)
 }
 
 // sizeOfExisting returns what the object at the request's path takes of the quota.
-func (g *Gateway) sizeOfExisting(ctx context.Context, x *exchange) (quota.Amount, error) {
+func (w *writer) sizeOfExisting(ctx context.Context, x *exchange) (quota.Amount, error) {
 	// A key that only writes may replace an object too.
-	req := garageRequest{key: g.root.Internal(x.caller.Bucket, x.caller.Grants|accesskey.Read), path: x.out.path, header: http.Header{}}
+	req := garageRequest{key: w.root.Internal(x.caller.Bucket, x.caller.Grants|accesskey.Read), path: x.out.path, header: http.Header{}}
 	for name, values := range x.out.header {
 		if strings.HasPrefix(name, customerKeyPrefix) {
 			req.header[name] = values
 		}
 	}
-	status, _, size, err := g.head(ctx, req)
+	status, _, size, err := w.s3.head(ctx, req)
 	if err != nil || status != http.StatusOK {
 		return quota.Amount{}, err
 	}

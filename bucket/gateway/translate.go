@@ -1,0 +1,33 @@
+package gateway
+
+import (
+	"context"
+
+	"github.com/platformd/platformd/bucket/garage"
+)
+
+// translator covers the places where Garage reads a request differently from S3: the names of objects, versions, and
+// the XML bodies that say what to delete.
+type translator struct {
+	names  *objectNames
+	garage *garage.Client
+}
+
+// translate makes the request mean to Garage what it means in S3, or refuses it.
+func (t *translator) translate(ctx context.Context, x *exchange) error {
+	key, err := t.names.storedName(ctx, x.caller, x.target.Key)
+	if err != nil {
+		return err
+	}
+	if key != x.target.Key {
+		x.out.path = "/" + x.target.Bucket + "/" + key
+	}
+	switch x.op {
+	case putLifecycle, deleteObjects:
+		return t.rewriteDocument(ctx, x)
+	case deleteObject:
+		return t.requireVersion(ctx, x, key, x.target.Query.Get("versionId"), checkDeletedVersion)
+	default:
+		return nil
+	}
+}
