@@ -111,25 +111,32 @@ func (p *provisioner) act(ctx context.Context, admin bucketAdmin, in catalog.Inp
 		p.queues.enqueuePurge()
 		return result, nil
 	case catalog.Create, catalog.Adopt, catalog.Update:
+		var err error
+		result.bucket, result.observed.Stored, err = p.apply(ctx, admin, in)
+		return result, err
+	default:
+		return result, fmt.Errorf("bucket %s: the action %q is not implemented", key, decision.Action)
 	}
+}
 
+// apply makes Garage's bucket match the allocation. Even after an error it returns the SystemBucket as the API server
+// has it.
+func (p *provisioner) apply(ctx context.Context, admin bucketAdmin, in catalog.Input) (*v1alpha1.SystemBucket, *catalog.Entry, error) {
 	// The finalizer comes first, so that no bucket is made which a deletion could miss.
 	b, err := p.client.SetFinalizer(ctx, in.Bucket, v1alpha1.Finalizer, true)
 	if err != nil {
-		return result, err
+		return in.Bucket, nil, err
 	}
-	result.bucket = b
 	own, err := p.createOrRead(ctx, admin, b, in.Own)
 	if err != nil {
-		return result, err
+		return b, nil, err
 	}
-	p.missing.forget(key)
+	p.missing.forget(cache.MetaObjectToName(b))
 	own, err = p.configure(ctx, admin, own, b.BucketName(), in.Allocation.Quota)
 	if err != nil {
-		return result, err
+		return b, nil, err
 	}
-	result.observed.Stored = &own
-	return result, nil
+	return b, &own, nil
 }
 
 func (p *provisioner) createOrRead(ctx context.Context, admin bucketAdmin, b *v1alpha1.SystemBucket, own *catalog.Entry) (catalog.Entry, error) {

@@ -26,7 +26,9 @@ func purgeCommand(conn *cli.Connection) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			at := slices.IndexFunc(module.Status.Retained, func(r storev1.RetainedBucket) bool { return r.BucketName == args[0] || r.BucketID == args[0] })
+			at := slices.IndexFunc(module.Status.Retained, func(r storev1.RetainedBucket) bool {
+				return r.BucketName == args[0] || r.BucketID == args[0]
+			})
 			if at < 0 {
 				return fmt.Errorf("no retained bucket is called %s; `platformd status` lists them, and one that has a SystemBucket goes with that", args[0])
 			}

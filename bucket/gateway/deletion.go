@@ -55,7 +55,7 @@ func parseDeletion(body []byte) (deletion, error) {
 	return batch, nil
 }
 
-// rewriteDeletion refuses the whole batch if any of it would delete an object that it does not name.
+// rewriteDeletion refuses the whole batch if any entry names a version that has been replaced.
 func (t *translator) rewriteDeletion(ctx context.Context, x *exchange, body []byte) ([]byte, error) {
 	batch, err := parseDeletion(body)
 	if err != nil {

@@ -26,7 +26,7 @@ type objectNames struct {
 // storedName returns the name under which Garage holds an object.
 func (n *objectNames) storedName(ctx context.Context, c caller, name string) (string, error) {
 	trimmed := naming.InVersion1(name)
-	// The daemon deletes what a list has shown it, and those are stored names.
+	// The daemon's own key, which empties a bucket, takes its names from a listing. Those are stored names already.
 	if trimmed == name || c.Grants == accesskey.Purge {
 		return name, nil
 	}

@@ -27,7 +27,7 @@ var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 // upstream is a small HTTP/1.1 client of Garage's S3 socket. Unlike
 // http.Transport it works on the caller's goroutine, so nothing reads the
 // client's body once the exchange has returned, and a small request costs no
-// hand-over between goroutines.
+// handoff between goroutines.
 type upstream struct {
 	socket string
 	idle   chan *upstreamConn
@@ -64,10 +64,11 @@ func (u *upstream) do(ctx context.Context, req garageRequest) (*http.Response, e
 		stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 		resp, reusable, err := conn.roundTrip(message, req)
 		if err == nil {
-			resp.Body = &replyBody{content: resp.Body, ended: resp.Body == http.NoBody, release: func(ended bool) {
+			release := func(ended bool) {
 				stillOpen := stop()
 				u.release(conn, stillOpen && reusable && ended && !resp.Close)
-			}}
+			}
+			resp.Body = &replyBody{content: resp.Body, ended: resp.Body == http.NoBody, release: release}
 			return resp, nil
 		}
 		stop()

@@ -69,11 +69,11 @@ func (w *writer) write(ctx context.Context, x *exchange) error {
 	defer resp.Body.Close()
 
 	switch resp.StatusCode / 100 {
-	case 2:
+	case 2: // Garage acknowledges a write even if the volume is full.
 		if err := w.disk.confirm(); err != nil {
 			return err
 		}
-	case 4:
+	case 4: // Garage has refused it. After a 5xx, it may or may not be stored.
 		stored = false
 		if x.op.copies() {
 			unsent = size
