@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -18,7 +19,7 @@ import (
 // Connection finds the cluster and the namespace as kubectl does.
 type Connection struct {
 	kubeconfig    string
-	overrides     clientcmd.ConfigOverrides
+	overrides     *clientcmd.ConfigOverrides
 	allNamespaces bool
 	system        string
 	version       string
@@ -26,9 +27,9 @@ type Connection struct {
 
 // NewConnection declares on flags those of kubectl that choose a cluster, a user and a namespace.
 func NewConnection(flags *pflag.FlagSet, version string) *Connection {
-	c := &Connection{version: version, system: daemon.DefaultNamespace}
+	c := &Connection{overrides: &clientcmd.ConfigOverrides{}, version: version, system: daemon.DefaultNamespace}
 	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "Path of the kubeconfig (default $KUBECONFIG, ~/.kube/config, or the pod's own credentials)")
-	clientcmd.BindOverrideFlags(&c.overrides, flags, overrideFlags())
+	clientcmd.BindOverrideFlags(c.overrides, flags, overrideFlags())
 	return c
 }
 
@@ -70,8 +71,8 @@ func (c *Connection) Namespace() (string, error) {
 	switch {
 	case c.allNamespaces:
 		return "", nil
-	case c.overrides.Context.Namespace != "":
-		return c.overrides.Context.Namespace, nil
+	case c.flagValues().Context.Namespace != "":
+		return c.flagValues().Context.Namespace, nil
 	}
 	namespace, _, err := c.loader().Namespace()
 	if clientcmd.IsEmptyConfig(err) {
@@ -82,7 +83,7 @@ func (c *Connection) Namespace() (string, error) {
 
 // Config returns the client configuration.
 func (c *Connection) Config() (*rest.Config, error) {
-	if c.impersonates() && c.overrides.AuthInfo.Impersonate == "" {
+	if c.impersonates() && c.flagValues().AuthInfo.Impersonate == "" {
 		return nil, errors.New("--as-group and --as-uid describe a user; name that user with --as")
 	}
 	config, err := c.loader().ClientConfig()
@@ -91,7 +92,7 @@ func (c *Connection) Config() (*rest.Config, error) {
 	}
 	// client-go drops --as when it falls back to a pod's credentials, and the command would then act with the pod's rights.
 	if c.impersonates() && c.inCluster() {
-		user := c.overrides.AuthInfo
+		user := c.flagValues().AuthInfo
 		config.Impersonate = rest.ImpersonationConfig{UserName: user.Impersonate, UID: user.ImpersonateUID, Groups: user.ImpersonateGroups}
 	}
 	config.UserAgent = "platformd/" + c.version
@@ -109,23 +110,28 @@ func (c *Connection) Kube() (kubernetes.Interface, error) {
 	return client, explainKubeconfig(err)
 }
 
+// flagValues returns what the flags set. The field is a pointer so that Connection stays comparable, and is nil in a zero one.
+func (c *Connection) flagValues() *clientcmd.ConfigOverrides {
+	return cmp.Or(c.overrides, &clientcmd.ConfigOverrides{})
+}
+
 // impersonates reports whether --as, --as-group or --as-uid is set.
 func (c *Connection) impersonates() bool {
-	user := c.overrides.AuthInfo
+	user := c.flagValues().AuthInfo
 	return user.Impersonate != "" || user.ImpersonateUID != "" || len(user.ImpersonateGroups) > 0
 }
 
 // inCluster reports whether Config falls back to the credentials of a pod.
 func (c *Connection) inCluster() bool {
 	raw, err := c.loader().RawConfig()
-	return err == nil && len(raw.Clusters) == 0 && c.overrides.ClusterInfo.Server == ""
+	return err == nil && len(raw.Clusters) == 0 && c.flagValues().ClusterInfo.Server == ""
 }
 
 func (c *Connection) loader() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = c.kubeconfig
 	rules.WarnIfAllMissing = false
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &c.overrides)
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, c.flagValues())
 }
 
 func explainKubeconfig(err error) error {

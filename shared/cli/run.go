@@ -47,7 +47,7 @@ func RunCommand(conn *Connection, parts ...daemon.Part) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			options.Namespace = cmp.Or(conn.overrides.Context.Namespace, daemon.DefaultNamespace)
+			options.Namespace = cmp.Or(conn.flagValues().Context.Namespace, daemon.DefaultNamespace)
 			options.InCluster = conn.inCluster()
 			options.Version = conn.version
 			return daemon.Run(cmd.Context(), config, options, cmd.ErrOrStderr(), chosen...)
