@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // Region is the S3 region of every store.
@@ -36,16 +38,16 @@ const (
 )
 
 // Client talks to one node. It is safe for concurrent use. Each admin call costs Garage about 25 ms of CPU, and a burst
-// stalls S3, so calls take turns in two queues.
+// stalls S3, so it makes one call about data and one about the node at a time.
 type Client struct {
 	http     *http.Client
 	endpoint string
 	admin    string
 	token    string
-	// dataTurn is held by a call that reads or writes the database, which can take long.
-	dataTurn chan struct{}
-	// nodeTurn is held by one of nodeCalls.
-	nodeTurn chan struct{}
+	// dataLimiter is held by a call that reads or writes the database, which can take long.
+	dataLimiter *semaphore.Weighted
+	// nodeLimiter is held by one of nodeCalls.
+	nodeLimiter *semaphore.Weighted
 }
 
 // nodeCalls are about the node and the cluster. They tell whether the store is up, and bring it up again, so they must
@@ -57,7 +59,7 @@ var nodeCalls = []string{
 }
 
 // New returns a client of the gateway at endpoint, such as "https://10.0.0.7:3900".
-// The transport decides how to get there and whom to trust.
+// The transport decides how to get there and which certificates to trust.
 func New(endpoint, adminToken string, transport http.RoundTripper) *Client {
 	endpoint = strings.TrimSuffix(endpoint, "/")
 	return &Client{
@@ -65,15 +67,15 @@ func New(endpoint, adminToken string, transport http.RoundTripper) *Client {
 			Transport:     transport,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
-		endpoint: endpoint,
-		admin:    endpoint + AdminRoute,
-		token:    adminToken,
-		dataTurn: make(chan struct{}, 1),
-		nodeTurn: make(chan struct{}, 1),
+		endpoint:    endpoint,
+		admin:       endpoint + AdminRoute,
+		token:       adminToken,
+		dataLimiter: semaphore.NewWeighted(1),
+		nodeLimiter: semaphore.NewWeighted(1),
 	}
 }
 
-// Gateway returns the URL of the client's gateway and the way there, for S3 calls.
+// Gateway returns the URL of the client's gateway and an HTTP client that reaches it, for S3 calls.
 func (c *Client) Gateway() (endpoint string, client *http.Client) { return c.endpoint, c.http }
 
 // NewLocal returns a client of Garage's own admin socket. The gateway's routes
@@ -96,7 +98,7 @@ func SocketTransport(socket string) *http.Transport {
 	}
 }
 
-// Error is a reply that says no. Any other error leaves the outcome unknown.
+// Error is a reply with a status other than 2xx. Any other error leaves the outcome unknown.
 type Error struct {
 	Call    string `json:"-"`
 	Status  int    `json:"-"`
@@ -141,16 +143,14 @@ func (c *Client) post(ctx context.Context, call string, query url.Values, reques
 }
 
 func (c *Client) call(ctx context.Context, method, call string, query url.Values, request, reply any) error {
-	turn := c.dataTurn
+	limiter := c.dataLimiter
 	if slices.Contains(nodeCalls, call) {
-		turn = c.nodeTurn
+		limiter = c.nodeLimiter
 	}
-	select {
-	case turn <- struct{}{}:
-		defer func() { <-turn }()
-	case <-ctx.Done():
-		return fmt.Errorf("garage %s: %w", call, ctx.Err())
+	if err := limiter.Acquire(ctx, 1); err != nil {
+		return fmt.Errorf("garage %s: %w", call, err)
 	}
+	defer limiter.Release(1)
 	target := c.admin + "/v2/" + call
 	if len(query) > 0 {
 		target += "?" + query.Encode()
@@ -164,17 +164,12 @@ func (c *Client) send(ctx context.Context, call, method, target string, request,
 		ctx, cancel = context.WithTimeout(ctx, defaultTimeout)
 		defer cancel()
 	}
-	status, body, err := c.exchange(ctx, method, target, request)
+	status, body, err := c.roundTrip(ctx, method, target, request)
 	if err != nil {
 		return fmt.Errorf("garage %s: %w", call, err)
 	}
 	if status/100 != 2 {
-		refusal := &Error{Call: call, Status: status}
-		if json.Unmarshal(body, refusal) != nil || refusal.Code == "" {
-			refusal.Code = http.StatusText(status)
-			refusal.Message, _, _ = strings.Cut(string(body[:min(len(body), 200)]), "\n")
-		}
-		return refusal
+		return errorFromReply(call, status, body)
 	}
 	if reply == nil {
 		return nil
@@ -185,7 +180,17 @@ func (c *Client) send(ctx context.Context, call, method, target string, request,
 	return nil
 }
 
-func (c *Client) exchange(ctx context.Context, method, target string, request any) (status int, body []byte, err error) {
+// errorFromReply quotes the start of a body that is not one of Garage's JSON errors, such as a proxy's.
+func errorFromReply(call string, status int, body []byte) *Error {
+	refusal := &Error{Call: call, Status: status}
+	if json.Unmarshal(body, refusal) != nil || refusal.Code == "" {
+		refusal.Code = http.StatusText(status)
+		refusal.Message, _, _ = strings.Cut(string(body[:min(len(body), 200)]), "\n")
+	}
+	return refusal
+}
+
+func (c *Client) roundTrip(ctx context.Context, method, target string, request any) (status int, body []byte, err error) {
 	if request != nil {
 		if body, err = json.Marshal(request); err != nil {
 			return 0, nil, err

@@ -110,15 +110,20 @@ func (c *Client) LayoutHistory(ctx context.Context) (h LayoutHistory, err error)
 
 // StageLayout stages new or changed roles, and the removal of nodes by id.
 func (c *Client) StageLayout(ctx context.Context, assign []Role, remove []string) (l Layout, err error) {
+	type removal struct {
+		ID     string `json:"id"`
+		Remove bool   `json:"remove"`
+	}
+	// Garage takes one list with both kinds of change, and tells them apart by their fields.
 	changes := make([]any, 0, len(assign)+len(remove))
 	for _, role := range assign {
 		if role.Tags == nil {
-			role.Tags = []string{} // Garage refuses null
+			role.Tags = []string{} // Garage refuses null.
 		}
 		changes = append(changes, role)
 	}
 	for _, id := range remove {
-		changes = append(changes, map[string]any{"id": id, "remove": true})
+		changes = append(changes, removal{ID: id, Remove: true})
 	}
 	err = c.post(ctx, "UpdateClusterLayout", nil, map[string][]any{"roles": changes}, &l)
 	return l, err

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // A write does not change a bucket's counters itself. It leaves the change in a table's queue, which a worker empties
@@ -19,7 +22,7 @@ var counterQueues = [][]string{
 // queueBatch is how many entries a queue's worker takes at once.
 const queueBatch = 1024
 
-// queueState is one look at a table's queue.
+// queueState is one sample of a table's queue.
 type queueState struct {
 	length int64
 	// writes counts the table's finished writes. Those of a counter table are all batches from its queue. The table of
@@ -27,34 +30,35 @@ type queueState struct {
 	writes int64
 }
 
-// hasPassed reports whether all that the queue held at an earlier look has been written.
+// hasPassed reports whether all that the queue held at an earlier sample has been written.
 func (now queueState) hasPassed(earlier queueState) bool {
 	if now.length == 0 {
 		return true
 	}
-	// Under steady load the queue is never empty. One batch may have begun before the earlier look, but the next began after it.
-	return earlier.length <= queueBatch && now.length <= queueBatch && now.writes >= earlier.writes+2
+	// Under steady load the queue is never empty. One batch may have begun before the earlier sample, but the next began after it.
+	fitsInOneBatch := earlier.length <= queueBatch && now.length <= queueBatch
+	return fitsInOneBatch && now.writes >= earlier.writes+2
 }
 
 // AwaitCounters returns once the counters that Bucket reports include every write that this node had finished at the call.
 // It reads the metrics, for which Garage counts the rows of every table.
 func (c *Client) AwaitCounters(ctx context.Context) error {
-	const firstPause, longestPause = 10 * time.Millisecond, 500 * time.Millisecond
 	now, err := c.queues(ctx)
 	if err != nil {
 		return err
 	}
 	for _, stage := range counterQueues {
-		earlier, pause := now, firstPause
+		earlier := now
+		backoff := wait.Backoff{Duration: 10 * time.Millisecond, Factor: 2, Cap: 500 * time.Millisecond, Steps: math.MaxInt}
 		for _, table := range stage {
 			for !now[table].hasPassed(earlier[table]) {
 				select {
 				case <-ctx.Done():
 					return fmt.Errorf("garage has not emptied the queue of its table %s: %w", table, ctx.Err())
-				case <-time.After(pause):
+				case <-time.After(backoff.Step()):
 				}
-				pause = min(2*pause, longestPause)
-				if now, err = c.queues(ctx); err != nil {
+				now, err = c.queues(ctx)
+				if err != nil {
 					return err
 				}
 			}

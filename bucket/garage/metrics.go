@@ -10,7 +10,7 @@ import (
 
 // metrics returns the node's series, each under its name and labels as they are printed. Fractions are cut off.
 func (c *Client) metrics(ctx context.Context) (map[string]int64, error) {
-	code, text, err := c.exchange(ctx, http.MethodGet, c.admin+"/metrics", nil)
+	code, text, err := c.roundTrip(ctx, http.MethodGet, c.admin+"/metrics", nil)
 	if err != nil {
 		return nil, fmt.Errorf("garage metrics: %w", err)
 	}

@@ -26,12 +26,19 @@ const DefaultRPCTimeout = 4 * time.Second
 
 // options are a stored format: a pinned helper image gets them from a newer daemon. Add to them, and remove nothing.
 type options struct {
-	address                          netip.Addr
-	garage, data, scratch, tls, root string
-	factor                           int
-	floor                            int64
-	shutdownDelay, stallTimeout      time.Duration
-	rpcTimeout                       time.Duration
+	address netip.Addr
+	// These five are paths.
+	garage  string
+	data    string
+	scratch string
+	tls     string
+	root    string
+
+	factor        int
+	floor         int64
+	shutdownDelay time.Duration
+	stallTimeout  time.Duration
+	rpcTimeout    time.Duration
 }
 
 // Command returns `platformd replica`.

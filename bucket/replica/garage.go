@@ -18,11 +18,12 @@ import (
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
-// A Garage that ends maxQuickExits times in a row within steadyRun ends the replica too, so that the pod shows it.
+// A Garage that exits maxQuickExits times in a row, each within quickExitWindow of its start, ends the replica too. The
+// pod then shows the crash loop.
 const (
-	steadyRun     = 10 * time.Second
-	maxQuickExits = 3
-	restartPause  = 200 * time.Millisecond
+	quickExitWindow = 10 * time.Second
+	maxQuickExits   = 3
+	restartPause    = 200 * time.Millisecond
 )
 
 const configFormat = `metadata_dir = %q
@@ -69,30 +70,42 @@ func (o options) superviseGarage(ctx context.Context, root accesskey.Root, log *
 	goruntime.LockOSThread()
 	defer goruntime.UnlockOSThread()
 	client := garage.NewLocal(o.adminSocket(), root.AdminToken())
-	for quickExits := 0; ; time.Sleep(restartPause) {
-		cmd := exec.CommandContext(ctx, o.garage, "--config", o.configFile(), "server")
-		cmd.Env = []string{
-			"GARAGE_RPC_SECRET=" + root.RPCSecret(),
-			"GARAGE_ADMIN_TOKEN=" + root.AdminToken(),
-			"RUST_LOG=warn", "NO_COLOR=1", // At info it logs every request.
-			"MALLOC_MMAP_THRESHOLD_=1048576", // Else glibc keeps hundreds of megabytes of freed blocks.
-		}
-		cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stderr, os.Stderr, dieWithParent()
-		cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, garageStop
+	quickExits := 0
+	for {
 		started := time.Now()
-		err := runWatched(ctx, cmd, client)
+		err := runWatched(ctx, o.garageCommand(ctx, root), client)
 		if ctx.Err() != nil {
 			return nil
 		}
 		if errors.Is(err, errFrozen) {
 			return err
 		}
-		if quickExits++; time.Since(started) > steadyRun {
+		quickExits++
+		if time.Since(started) > quickExitWindow {
 			quickExits = 0
 		}
 		if quickExits == maxQuickExits {
 			return fmt.Errorf("%s keeps ending, and its log above says why: %w", o.garage, cmp.Or(err, errors.New("exit status 0")))
 		}
 		log.Error("Garage ended; starting it again", "error", err)
+		time.Sleep(restartPause)
 	}
+}
+
+// garageCommand stops Garage with SIGTERM when ctx ends, and kills it if that takes too long.
+func (o options) garageCommand(ctx context.Context, root accesskey.Root) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, o.garage, "--config", o.configFile(), "server")
+	cmd.Env = []string{
+		"GARAGE_RPC_SECRET=" + root.RPCSecret(),
+		"GARAGE_ADMIN_TOKEN=" + root.AdminToken(),
+		"RUST_LOG=warn", // At info it logs every request.
+		"NO_COLOR=1",
+		"MALLOC_MMAP_THRESHOLD_=1048576", // Else glibc keeps hundreds of megabytes of freed blocks.
+	}
+	cmd.Stdout = os.Stderr
+	cmd.Stderr = os.Stderr
+	cmd.SysProcAttr = dieWithParent()
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = garageStopTimeout
+	return cmd
 }

@@ -19,10 +19,10 @@ import (
 )
 
 const (
-	drainTime  = 20 * time.Second
-	garageStop = 8 * time.Second
+	drainTimeout      = 20 * time.Second
+	garageStopTimeout = 8 * time.Second
 	// StopTime is the most that a replica takes to stop, after its shutdown delay.
-	StopTime = drainTime + garageStop + 2*time.Second
+	StopTime = drainTimeout + garageStopTimeout + 2*time.Second
 )
 
 var errRootChanged = errors.New("the root secret changed; exiting, to start again with the new one")
@@ -41,15 +41,22 @@ func (o options) run(ctx context.Context, log *slog.Logger) error {
 	}
 	metrics := prometheus.NewRegistry()
 	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	front := gateway.New(gateway.Config{
-		Root: root, S3Socket: o.s3Socket(), AdminSocket: o.adminSocket(),
-		Volume: func() (gateway.Volume, error) { return gateway.MeasureVolume(o.data) },
-		Floor:  o.floor, StallTimeout: o.stallTimeout, Log: log, Metrics: metrics,
+	s3Gateway := gateway.New(gateway.Config{
+		Root:         root,
+		S3Socket:     o.s3Socket(),
+		AdminSocket:  o.adminSocket(),
+		Volume:       func() (gateway.Volume, error) { return gateway.MeasureVolume(o.data) },
+		Floor:        o.floor,
+		StallTimeout: o.stallTimeout,
+		Log:          log,
+		Metrics:      metrics,
 	})
-	defer front.Close()
-	s3, health := s3Server(o.withSnapshotRoute(front, root), certificate, log), healthServer(front, metrics)
-	s3.Addr, health.Addr = o.listenOn(GatewayPort), o.listenOn(HealthPort)
+	defer s3Gateway.Close()
+	health := healthServer(s3Gateway, metrics)
+	health.Addr = o.listenOn(HealthPort)
 	defer health.Close()
+	s3 := s3Server(o.withSnapshotRoute(s3Gateway, root), certificate, log)
+	s3.Addr = o.listenOn(GatewayPort)
 	defer s3.Close()
 
 	// Garage outlives ctx, to serve the requests that drain.
@@ -57,6 +64,7 @@ func (o options) run(ctx context.Context, log *slog.Logger) error {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	defer stop()
+	// An errgroup does not fit: the first error must end the run at once, and the servers stop only when they are closed.
 	failed := make(chan error, 4)
 	tasks.Go(func() { failed <- o.superviseGarage(running, root, log) })
 	tasks.Go(func() { failed <- o.followSecrets(running, root, certificate) })
@@ -72,13 +80,14 @@ func (o options) run(ctx context.Context, log *slog.Logger) error {
 	// Clients move to other replicas as their next replies close their connections.
 	s3.SetKeepAlivesEnabled(false)
 	time.Sleep(o.shutdownDelay)
-	drain, cancel := context.WithTimeout(running, drainTime)
+	drain, cancel := context.WithTimeout(running, drainTimeout)
 	defer cancel()
-	_ = s3.Shutdown(drain) // Close ends what outlasts it.
+	_ = s3.Shutdown(drain) // The deferred Close cuts off the requests that take longer.
 	return nil
 }
 
-// listenOn takes every address in a pod, where port-forward comes in on localhost. Sandbox replicas share a host.
+// listenOn takes every address, because port-forward reaches a pod on localhost. Replicas on loopback addresses, as in
+// the sandbox, share one host, so each takes only its own.
 func (o options) listenOn(port uint16) string {
 	if o.address.IsLoopback() {
 		return netip.AddrPortFrom(o.address, port).String()
@@ -86,27 +95,27 @@ func (o options) listenOn(port uint16) string {
 	return ":" + strconv.Itoa(int(port))
 }
 
-func s3Server(front http.Handler, certificate *certificate, log *slog.Logger) *http.Server {
+func s3Server(handler http.Handler, certificate *certificate, log *slog.Logger) *http.Server {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	return &http.Server{
-		Handler:                      front,
+		Handler:                      handler,
 		Protocols:                    &protocols,
 		TLSConfig:                    &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certificate.get, DynamicRecordSizingDisabled: true},
 		ReadHeaderTimeout:            30 * time.Second,
 		IdleTimeout:                  5 * time.Minute,
 		MaxHeaderBytes:               64 << 10,
 		DisableGeneralOptionsHandler: true,
-		ErrorLog:                     slog.NewLogLogger(log.Handler(), slog.LevelDebug), // Anyone can fail a handshake.
+		ErrorLog:                     slog.NewLogLogger(log.Handler(), slog.LevelDebug), // Any client can cause a failed handshake.
 	}
 }
 
-func healthServer(front *gateway.Gateway, metrics prometheus.Gatherer) *http.Server {
+func healthServer(s3Gateway *gateway.Gateway, metrics prometheus.Gatherer) *http.Server {
 	mux := http.NewServeMux()
 	// Liveness is that of this process alone. A probe cannot tell a busy Garage from a frozen one, and the watchdog can.
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		if err := front.Ready(r.Context()); err != nil {
+		if err := s3Gateway.Ready(r.Context()); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		}
 	})

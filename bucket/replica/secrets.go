@@ -28,7 +28,8 @@ func (o options) readRoot() (accesskey.Root, error) {
 // followSecrets reloads the certificate. It ends when the root secret changes, which Garage cannot reload: a pod that
 // was restarted for a new one may still have been given the old.
 func (o options) followSecrets(ctx context.Context, root accesskey.Root, certificate *certificate) error {
-	for tick := time.Tick(secretsInterval); ; {
+	tick := time.Tick(secretsInterval)
+	for {
 		select {
 		case <-ctx.Done():
 			return nil
@@ -37,7 +38,7 @@ func (o options) followSecrets(ctx context.Context, root accesskey.Root, certifi
 		if mounted, err := o.readRoot(); err == nil && mounted.Fingerprint() != root.Fingerprint() {
 			return errRootChanged
 		}
-		_ = certificate.reload() // A pair that was read in mid-change is whole the next time.
+		_ = certificate.reload() // The two files may have been read while they changed. The last good pair serves until the next try.
 	}
 }
 
@@ -59,8 +60,11 @@ func loadCertificate(dir string, log *slog.Logger) (*certificate, error) {
 
 func (c *certificate) reload() error {
 	chain, err := os.ReadFile(filepath.Join(c.dir, "tls.crt"))
-	if err != nil || c.pem != nil && bytes.Equal(chain, c.pem) {
+	if err != nil {
 		return err
+	}
+	if c.pem != nil && bytes.Equal(chain, c.pem) {
+		return nil
 	}
 	key, err := os.ReadFile(filepath.Join(c.dir, "tls.key"))
 	if err != nil {

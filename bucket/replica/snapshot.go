@@ -25,9 +25,12 @@ const snapshotPoll = 100 * time.Millisecond
 func (o options) withSnapshotRoute(gateway http.Handler, root accesskey.Root) http.Handler {
 	client := garage.NewLocal(o.adminSocket(), root.AdminToken())
 	expected := []byte("Bearer " + root.AdminToken())
+	isAdmin := func(r *http.Request) bool {
+		return subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), expected) == 1
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		asked := r.Method == http.MethodPost && r.URL.Path == garage.SnapshotRoute
-		if !asked || subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), expected) != 1 {
+		isSnapshot := r.Method == http.MethodPost && r.URL.Path == garage.SnapshotRoute
+		if !isSnapshot || !isAdmin(r) {
 			gateway.ServeHTTP(w, r)
 			return
 		}
@@ -89,8 +92,9 @@ func stateOfSnapshot(database string) snapshotState {
 	if _, err := os.Stat(database + "-journal"); err == nil {
 		return snapshotWriting
 	}
-	// The transaction may have begun or ended between two of these looks.
-	switch hasHeader := hasSQLiteHeader(database); {
+	// The transaction may have begun or ended between two of these reads, so the header must be there both times.
+	hasHeader := hasSQLiteHeader(database)
+	switch {
 	case hadHeader && hasHeader:
 		return snapshotWhole
 	case hasHeader:

@@ -23,31 +23,44 @@ func blocksDir(volume string) string   { return filepath.Join(volume, "blocks") 
 // prepareVolume readies a volume for a Garage with this replication factor. It can be killed at any point.
 func prepareVolume(volume string, factor int) error {
 	path := filepath.Join(volume, "platformd.json")
-	wanted := volumeRecord{volumeFormat, factor}
-	var found volumeRecord
-	switch text, err := os.ReadFile(path); {
+	desired := volumeRecord{Format: volumeFormat, ReplicationFactor: factor}
+	found, err := readVolumeRecord(path)
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
+		// The volume is new.
 	case err != nil:
 		return err
-	case json.Unmarshal(text, &found) != nil || found.Format != volumeFormat:
-		return fmt.Errorf("%s is damaged or was written by a newer platformd; run that version", path)
-	case found == wanted:
+	case found == desired:
 		return nil
 	case found.ReplicationFactor > factor:
 		return fmt.Errorf("this volume is one of %d replicas and cannot serve as one of %d", found.ReplicationFactor, factor)
 	default:
 		// Garage refuses a layout that was made for another factor. The daemon applies a new one.
-		if err := os.Remove(filepath.Join(metadataDir(volume), "cluster_layout")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		err := os.Remove(filepath.Join(metadataDir(volume), "cluster_layout"))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	text, _ := json.Marshal(wanted) // Integers always encode.
+	text, _ := json.Marshal(desired) // Integers always encode.
 	if err := errors.Join(os.MkdirAll(metadataDir(volume), 0o700), os.MkdirAll(blocksDir(volume), 0o700)); err != nil {
 		return err
 	}
 	return replaceFile(path, text)
 }
 
+func readVolumeRecord(path string) (volumeRecord, error) {
+	var record volumeRecord
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return record, err
+	}
+	if json.Unmarshal(text, &record) != nil || record.Format != volumeFormat {
+		return record, fmt.Errorf("%s is damaged or was written by a newer platformd; run that version", path)
+	}
+	return record, nil
+}
+
+// replaceFile leaves either the old content or the new, whenever it is killed.
 func replaceFile(path string, content []byte) error {
 	file, err := os.Create(path + ".new")
 	if err != nil {

@@ -35,30 +35,30 @@ const (
 	stopped
 )
 
-// check is one look at Garage.
+// check is the result of one health check of Garage.
 type check struct {
 	// answered is set for any reply to a health request, even one that reports no quorum.
 	answered bool
 	activity activity
 }
 
-// silence counts the checks in a row at which Garage neither answered nor worked.
-type silence struct{ checks, stoppedChecks int }
+// failedChecks counts the checks in a row at which Garage neither answered nor worked.
+type failedChecks struct{ checks, stoppedChecks int }
 
 // after never counts a working Garage, however long it is silent. It may be recovering its database or be overloaded, and
 // a restart would only make it begin again. The readiness probe keeps clients away from it.
-func (s silence) after(c check) silence {
+func (s failedChecks) after(c check) failedChecks {
 	switch {
 	case c.answered || c.activity == working:
-		return silence{}
+		return failedChecks{}
 	case c.activity == stopped:
-		return silence{checks: s.checks + 1, stoppedChecks: s.stoppedChecks + 1}
+		return failedChecks{checks: s.checks + 1, stoppedChecks: s.stoppedChecks + 1}
 	}
-	return silence{checks: s.checks + 1}
+	return failedChecks{checks: s.checks + 1}
 }
 
-// verdict returns an errFrozen if Garage should be killed.
-func (s silence) verdict() error {
+// frozenError returns an errFrozen if Garage should be killed.
+func (s failedChecks) frozenError() error {
 	switch {
 	case s.stoppedChecks >= maxStoppedChecks:
 		return fmt.Errorf("%w: its process was stopped by a signal or a debugger", errFrozen)
@@ -74,17 +74,17 @@ func runWatched(ctx context.Context, cmd *exec.Cmd, client *garage.Client) error
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	verdict := make(chan error)
+	watchdogResult := make(chan error)
 	go func() {
 		frozen := awaitFreeze(ctx, cmd.Process.Pid, client)
 		if frozen != nil {
 			_ = cmd.Process.Kill() // It may have ended by itself.
 		}
-		verdict <- frozen
+		watchdogResult <- frozen
 	}()
 	err := cmd.Wait()
 	cancel()
-	if frozen := <-verdict; frozen != nil {
+	if frozen := <-watchdogResult; frozen != nil {
 		return frozen
 	}
 	return err
@@ -94,7 +94,7 @@ func runWatched(ctx context.Context, cmd *exec.Cmd, client *garage.Client) error
 func awaitFreeze(ctx context.Context, pid int, client *garage.Client) error {
 	ticker := time.NewTicker(checkInterval)
 	defer ticker.Stop()
-	var silent silence
+	var failed failedChecks
 	var last processSample
 	for {
 		select {
@@ -108,8 +108,8 @@ func awaitFreeze(ctx context.Context, pid int, client *garage.Client) error {
 			c.activity = sample.activitySince(last)
 			last = sample
 		}
-		silent = silent.after(c)
-		if err := silent.verdict(); err != nil {
+		failed = failed.after(c)
+		if err := failed.frozenError(); err != nil {
 			return err
 		}
 	}
@@ -157,7 +157,8 @@ func (s processSample) activitySince(last processSample) activity {
 			sleeping++
 		}
 	}
-	if sleeping > 0 && sleeping == len(s.threadStates) && s.cpuTicks == last.cpuTicks {
+	allSleeping := sleeping > 0 && sleeping == len(s.threadStates)
+	if allSleeping && s.cpuTicks == last.cpuTicks {
 		return asleep
 	}
 	return working

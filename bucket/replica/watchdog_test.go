@@ -24,11 +24,11 @@ func TestWhenGarageCountsAsFrozen(t *testing.T) {
 		"any work starts the count again":                             {slices.Concat(times(29, idle), times(1, busy), times(29, idle)), false},
 		"so does any answer":                                          {slices.Concat(times(2, halted), times(1, answering), times(2, halted)), false},
 	} {
-		var silent silence
+		var silent failedChecks
 		frozen := false
 		for _, c := range test.checks {
 			silent = silent.after(c)
-			frozen = frozen || silent.verdict() != nil
+			frozen = frozen || silent.frozenError() != nil
 		}
 		require.Equal(t, test.frozen, frozen, name)
 	}
