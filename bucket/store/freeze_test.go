@@ -27,7 +27,10 @@ import (
 	"github.com/platformd/platformd/shared/daemon"
 )
 
-const restartCount = "{.status.containerStatuses[0].restartCount}"
+const (
+	restartCount     = "{.status.containerStatuses[0].restartCount}"
+	containerEndedAt = "{.status.containerStatuses[0].lastState.terminated.finishedAt}"
+)
 
 // A frozen process keeps its connections open and answers nothing. How soon requests pass again depends on the
 // machine, so the test logs that time and requires only that they do.
@@ -56,6 +59,7 @@ func TestAFrozenMemberIsRestartedWhileTheOthersServe(t *testing.T) {
 		number := test.number
 		pod := member(number) + "-0"
 		restarts := s.system.Get(pods, pod, restartCount)
+		lastEnd := s.system.Get(pods, pod, containerEndedAt)
 		gateway, runs := s.Node.Process(daemon.DefaultNamespace, pod)
 		require.True(t, runs)
 		garage, runs := s.Node.GaragePID(daemon.DefaultNamespace, pod)
@@ -101,8 +105,16 @@ func TestAFrozenMemberIsRestartedWhileTheOthersServe(t *testing.T) {
 		served := waits.Wait()
 		allowRestart()
 		await("the Module reports the restart", func(ctx context.Context) error {
+			// A member can be frozen twice with the same cause, and only the time tells this restart from the earlier one.
+			ended, err := s.Fields(ctx, pods, daemon.DefaultNamespace, pod, containerEndedAt)
+			if err != nil {
+				return err
+			}
+			if ended == lastEnd {
+				return errors.New("the container has not been restarted")
+			}
 			return s.Shows(ctx, v1alpha1.Modules, "", v1alpha1.StoreName, sandbox.Condition(v1alpha1.ConditionReplicationReady),
-				"True.*"+member(number)+" was last restarted [^.]*"+test.cause)
+				"True.*"+member(number)+" was last restarted at "+ended+": [^.]*"+test.cause)
 		})
 		err := waits.Wait()
 		cancel()
