@@ -2,56 +2,48 @@ package store
 
 import (
 	"context"
-	"slices"
+	"log/slog"
 	"time"
 
+	"github.com/platformd/platformd/bucket/internal/topology"
 	"github.com/platformd/platformd/bucket/store/v1alpha1"
 )
 
-// catalogTables are those of which every node holds all rows, and answers from its own copy.
-var catalogTables = []string{"bucket_v2", "bucket_alias", "key"}
+// catchUpChecker finds out which members know every bucket. topology/catchup.go has the rule.
+type catchUpChecker struct {
+	clients *clientPool
+	log     *slog.Logger
+	// proofs has the members that were seen to, each with the time at which its pod had become ready.
+	proofs map[string]time.Time
+}
 
-// followCatchUp notes in w which members know every bucket. A node that was away learns of new ones in the background,
-// which takes a few seconds on an idle machine and has no bound on a busy one. So after the settle time its rows are
-// counted, once for each time that it becomes ready.
-func (s *Store) followCatchUp(ctx context.Context, c v1alpha1.Cluster, w *world) {
-	last := s.caughtUp
-	s.caughtUp = map[string]time.Time{}
-	serving := filter(c.Members, w.isServing)
-	var unproven []v1alpha1.Member
-	for _, m := range serving {
-		since, _ := readySince(w.of(m).pod)
-		if proven, ok := last[m.Name]; ok && proven.Equal(since) {
-			s.noteCaughtUp(m, w)
-		} else if len(c.Members) > 1 && w.readyFor(m) >= s.options.settle {
-			unproven = append(unproven, m)
-		}
+// check sets CaughtUp in the members' states.
+func (c *catchUpChecker) check(ctx context.Context, in topology.Input) {
+	plan := topology.PlanCatchUp(in.Record, in.Observed, c.proofs, in.Desired.Settle)
+	c.proofs = map[string]time.Time{}
+	for _, m := range plan.Proven {
+		c.markCaughtUp(m, in.Observed.Of(m))
 	}
-	if len(unproven) == 0 {
+	if len(plan.ToCheck) == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, countTimeout)
 	defer cancel()
-	most, err := mostRows(ctx, w, serving)
+	most, err := readMostRows(ctx, c.clients, plan.Serving)
 	if err != nil {
-		s.rt.Log.Warn("Could not tell whether the store's nodes know every bucket", "error", err)
+		c.log.Warn("Could not tell whether the store's nodes know every bucket", "error", err)
 		return
 	}
 	// Each is counted after its peers, so that a bucket which is made in between does not count against it.
-	for _, m := range unproven {
-		if rows, err := w.of(m).node.client.TableSizes(ctx); err == nil && hasWholeCatalog(rows, most) {
-			s.noteCaughtUp(m, w)
+	for _, m := range plan.ToCheck {
+		rows, err := c.clients.of(m).TableSizes(ctx)
+		if err == nil && topology.HasWholeCatalog(rows, most) {
+			c.markCaughtUp(m, in.Observed.Of(m))
 		}
 	}
 }
 
-func (s *Store) noteCaughtUp(m v1alpha1.Member, w *world) {
-	s.caughtUp[m.Name], _ = readySince(w.of(m).pod)
-	w.of(m).caughtUp = true
-}
-
-// hasWholeCatalog compares a node's row counts with the highest of any node. A deletion leaves its row behind, so a
-// node that lacks a bucket or a key has fewer.
-func hasWholeCatalog(rows, most map[string]int64) bool {
-	return !slices.ContainsFunc(catalogTables, func(table string) bool { return rows[table] < most[table] })
+func (c *catchUpChecker) markCaughtUp(m v1alpha1.Member, state *topology.MemberState) {
+	c.proofs[m.Name] = state.Pod.ReadySince
+	state.CaughtUp = true
 }

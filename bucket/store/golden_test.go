@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/platformd/platformd/bucket/internal/topology"
 	"github.com/platformd/platformd/bucket/store/v1alpha1"
 )
 
@@ -44,7 +45,7 @@ func templateWith(t *testing.T, args ...string) (*Options, corev1.PodTemplateSpe
 	t.Helper()
 	options, err := parseOptions(args...)
 	require.NoError(t, err)
-	return options, options.podTemplate(goldenMember, highlyAvailable, "fingerprint")
+	return options, options.podTemplate(goldenMember, topology.HighlyAvailable, "fingerprint")
 }
 
 // releasedSet is goldenMember's StatefulSet as release 0.1.0 made it.
@@ -133,5 +134,5 @@ func TestTheRecordStaysAsItIs(t *testing.T) {
 }
 
 func TestTheZonesOfTheLayoutStayAsTheyAre(t *testing.T) {
-	require.Equal(t, "slot-1", zoneOf(goldenMember))
+	require.Equal(t, "slot-1", topology.ZoneOf(goldenMember))
 }

@@ -3,8 +3,6 @@ package store
 import (
 	"strconv"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/platformd/platformd/bucket/store/v1alpha1"
 	"github.com/platformd/platformd/shared/daemon"
 )
@@ -20,7 +18,7 @@ const (
 	// ServingSelector selects the pods behind the S3 Service.
 	ServingSelector = storeSelector + "," + labelServing + "=true"
 
-	// annotationConfig is a hash of all that a pod must restart for, but the root secret.
+	// annotationConfig is a hash of every setting that a pod must restart for, except the root secret.
 	annotationConfig = "platformd.dev/config"
 	annotationRoot   = "platformd.dev/root"
 	annotationFactor = "platformd.dev/replication-factor"
@@ -32,17 +30,11 @@ func storeLabels() map[string]string {
 
 func memberLabels(m v1alpha1.Member) map[string]string {
 	labels := storeLabels()
-	labels[labelMember], labels[labelSlot] = m.Name, strconv.Itoa(int(m.Slot))
+	labels[labelMember] = m.Name
+	labels[labelSlot] = strconv.Itoa(int(m.Slot))
 	return labels
 }
 
-func isLabelledServing(pod *corev1.Pod) bool { return pod != nil && pod.Labels[labelServing] == "true" }
-
-// factorOf is the replication factor that the pod's Garage runs with, or 0 if there is no pod.
-func factorOf(pod *corev1.Pod) int32 {
-	if pod == nil {
-		return 0
-	}
-	factor, _ := strconv.ParseInt(pod.Annotations[annotationFactor], 10, 32)
-	return int32(factor)
+func servingLabels() map[string]string {
+	return map[string]string{labelName: v1alpha1.StoreName, labelServing: "true"}
 }

@@ -3,154 +3,166 @@ package store
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"sync"
-	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/utils/clock"
 
-	"github.com/platformd/platformd/bucket/garage"
+	"github.com/platformd/platformd/bucket/internal/storageclass"
+	"github.com/platformd/platformd/bucket/internal/storestatus"
+	"github.com/platformd/platformd/bucket/internal/topology"
 	"github.com/platformd/platformd/bucket/store/v1alpha1"
 )
 
-// askTimeout is how long a node may take to describe itself before it counts as down.
-const askTimeout = 10 * time.Second
-
-func (s *Store) claims() corev1client.PersistentVolumeClaimInterface {
-	return s.rt.Kube.CoreV1().PersistentVolumeClaims(s.rt.Namespace)
+// observation is what one reconcile has gathered: the input of its decisions, and the objects that it acts on.
+type observation struct {
+	topology.Input
+	demand Demand
+	// statefulSets and pods are keyed by the member's name.
+	statefulSets map[string]*appsv1.StatefulSet
+	pods         map[string]*corev1.Pod
 }
 
-func (s *Store) sets() appsv1client.StatefulSetInterface {
-	return s.rt.Kube.AppsV1().StatefulSets(s.rt.Namespace)
+// observer gathers the state of the members from Kubernetes and from Garage.
+type observer struct {
+	options   *Options
+	api       *kubeAPI
+	caches    caches
+	clock     clock.PassiveClock
+	clients   *clientPool
+	templates podTemplates
+	demand    func(blank bool) Demand
+	catchUp   *catchUpChecker
+	resync    *resyncProver
 }
 
-func (s *Store) pods() corev1client.PodInterface { return s.rt.Kube.CoreV1().Pods(s.rt.Namespace) }
+func (o *observer) observe(ctx context.Context, module *v1alpha1.Module, record v1alpha1.Cluster) (*observation, error) {
+	revision := strconv.FormatInt(record.Revision, 10)
+	observed := &topology.ObservedState{
+		Members:         map[string]*topology.MemberState{},
+		ResetAccepted:   module.Annotations[v1alpha1.AnnotationReset] == revision,
+		RebuildAccepted: module.Annotations[v1alpha1.AnnotationRebuild] == revision,
+	}
+	for _, m := range record.Members {
+		observed.Members[m.Name] = &topology.MemberState{}
+	}
+	seen := &observation{
+		demand:       o.demand(!topology.HasData(record)),
+		Input:        topology.Input{Record: record, Desired: o.desired(record), Observed: observed},
+		statefulSets: map[string]*appsv1.StatefulSet{},
+		pods:         map[string]*corev1.Pod{},
+	}
 
-func (s *Store) observe(ctx context.Context, module *v1alpha1.Module) (*world, error) {
-	c := module.Status.Cluster
-	revision := strconv.FormatInt(c.Revision, 10)
-	w := &world{
-		members: map[string]*parts{},
-		demand:  s.demand(!slices.ContainsFunc(c.Members, hasRole)),
-		reset:   module.Annotations[v1alpha1.AnnotationReset] == revision,
-		rebuild: module.Annotations[v1alpha1.AnnotationRebuild] == revision,
-	}
-	w.class, w.classFault = chooseClass(s.options.class, c, s.classes.List())
-	for _, m := range c.Members {
-		w.members[m.Name] = &parts{}
-	}
-	if err := s.observeObjects(ctx, w); err != nil {
+	if err := o.listObjects(ctx, seen); err != nil {
 		return nil, err
 	}
-	s.relink(w)
-
-	var asking sync.WaitGroup
-	for _, m := range filter(c.Members, runs) {
-		seen := w.of(m)
-		seen.outdated = isOutdated(seen, s.template(c, m, seen.set))
-		if volume, ok := s.volumes.Get("", m.Volume); ok {
-			seen.retained = volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain
-		}
-		if link := s.links[m.Name]; link != nil {
-			asking.Go(func() { seen.node, seen.silence = askNode(ctx, link.client) })
-		}
+	for _, m := range topology.Filter(record.Members, topology.ShouldRun) {
+		set := seen.statefulSets[m.Name]
+		state := observed.Of(m)
+		state.Outdated = isOutdated(set, seen.pods[m.Name], o.templates.desired(record, m, set))
+		state.VolumeRetained = o.isRetained(m.Volume)
 	}
-	asking.Wait()
-	w.now = s.rt.Clock.Now()
-	w.layout = readLayout(ctx, c, w)
-	s.followCatchUp(ctx, c, w)
-	s.followFills(ctx, c, w)
-	return w, ctx.Err()
+
+	o.clients.sync(seen.pods)
+	o.queryNodes(ctx, record, observed)
+	observed.Now = o.clock.Now()
+	if source, found := topology.LayoutSource(record, observed); found {
+		observed.Layout = readLayout(ctx, o.clients.of(source), source)
+	}
+	o.catchUp.check(ctx, seen.Input)
+	o.resync.prove(ctx, record, observed)
+	return seen, ctx.Err()
 }
 
-// observeObjects reads from the API server. A claim that a cache has yet to show would pass for a lost one.
-func (s *Store) observeObjects(ctx context.Context, w *world) error {
-	ours := metav1.ListOptions{LabelSelector: storeSelector}
+func (o *observer) desired(record v1alpha1.Cluster) topology.Desired {
+	class, problem := storageclass.Choose(o.options.class, record, o.caches.classes.List())
+	return topology.Desired{Replicas: o.options.replicas, Class: class, ClassProblem: problem, Settle: o.options.settle}
+}
+
+// listObjects reads from the API server. A claim that a cache has yet to show would be taken for a lost one.
+func (o *observer) listObjects(ctx context.Context, seen *observation) error {
+	labelled := metav1.ListOptions{LabelSelector: storeSelector}
 	// Claims are matched by name alone, so that losing a label loses no replica.
-	claims, err := s.claims().List(ctx, metav1.ListOptions{})
+	claims, err := o.api.claims.List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return fmt.Errorf("list the store's claims: %w", err)
 	}
-	sets, err := s.sets().List(ctx, ours)
+	sets, err := o.api.statefulSets.List(ctx, labelled)
 	if err != nil {
 		return fmt.Errorf("list the store's StatefulSets: %w", err)
 	}
-	pods, err := s.pods().List(ctx, ours)
+	pods, err := o.api.pods.List(ctx, labelled)
 	if err != nil {
 		return fmt.Errorf("list the store's pods: %w", err)
 	}
+
+	members := seen.Observed.Members
 	for _, claim := range claims.Items {
-		if seen := w.members[claim.Name]; seen != nil {
-			seen.claim = &claim
+		if state := members[claim.Name]; state != nil {
+			state.Claim = &claim
 		}
 	}
 	for _, set := range sets.Items {
-		if seen := w.members[set.Name]; seen != nil {
-			seen.set = &set
+		if state := members[set.Name]; state != nil {
+			state.HasStatefulSet = true
+			seen.statefulSets[set.Name] = &set
 		}
 	}
 	for _, pod := range pods.Items {
-		if member := pod.Labels[labelMember]; w.members[member] != nil && pod.Name == member+"-0" {
-			w.members[member].pod = &pod
+		name := pod.Labels[labelMember]
+		if state := members[name]; state != nil && pod.Name == name+"-0" {
+			state.Pod = summarizePod(&pod)
+			seen.pods[name] = &pod
 		}
 	}
 	return nil
 }
 
-func askNode(ctx context.Context, client *garage.Client) (*node, error) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	info, err := client.NodeInfo(ctx)
-	if err != nil {
-		return nil, err
-	}
-	view, err := client.Status(ctx)
-	if err != nil {
-		return nil, err
-	}
-	volume, err := client.Volume(ctx)
-	if err != nil {
-		return nil, err
-	}
-	n := &node{
-		id: info.ID, client: client, layoutVersion: view.LayoutVersion, disk: volume.Space,
-		hasQuorum: client.Healthy(ctx) == nil, peers: map[string]peer{},
-	}
-	for _, other := range view.Nodes {
-		n.peers[other.ID] = peer{up: other.Up, draining: other.Draining}
-	}
-	return n, nil
+func (o *observer) isRetained(volumeName string) bool {
+	volume, ok := o.caches.volumes.Get("", volumeName)
+	return ok && volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain
 }
 
-// chooseClass returns the StorageClass for new claims, or why there is none. Without the flag a store stays in the
-// class that it has: a new default for the cluster is no order to move data.
-func chooseClass(flag string, c v1alpha1.Cluster, classes []*storagev1.StorageClass) (name, fault string) {
-	name = flag
-	if holders := filter(c.Members, hasRole); name == "" && len(holders) > 0 {
-		name = holders[len(holders)-1].StorageClass
-	}
-	if name != "" {
-		if slices.ContainsFunc(classes, func(class *storagev1.StorageClass) bool { return class.Name == name }) {
-			return name, ""
+// queryNodes asks all nodes at once, so that several silent ones cost only one timeout.
+func (o *observer) queryNodes(ctx context.Context, record v1alpha1.Cluster, observed *topology.ObservedState) {
+	var queries sync.WaitGroup
+	for _, m := range topology.Filter(record.Members, topology.ShouldRun) {
+		client := o.clients.of(m)
+		if client == nil {
+			continue
 		}
-		return "", fmt.Sprintf("StorageClass %q does not exist. Create it, or name another with --store-class.", name)
+		state := observed.Of(m)
+		queries.Go(func() { state.Node, state.NodeError = readNode(ctx, client) })
 	}
-	// Of several defaults Kubernetes takes the newest, and then the first by name.
-	defaults := map[string]time.Time{}
-	for _, class := range classes {
-		if class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" ||
-			class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true" {
-			defaults[class.Name] = class.CreationTimestamp.Time
+	queries.Wait()
+}
+
+func summarizePod(pod *corev1.Pod) *topology.Pod {
+	factor, _ := strconv.ParseInt(pod.Annotations[annotationFactor], 10, 32) // A pod without one matches no factor.
+	summary := &topology.Pod{
+		Name:        pod.Name,
+		IP:          pod.Status.PodIP,
+		RunID:       string(pod.UID),
+		Factor:      int32(factor),
+		InService:   pod.Labels[labelServing] == "true",
+		Pending:     pod.Status.Phase == corev1.PodPending,
+		Terminating: pod.DeletionTimestamp != nil,
+		Problem:     storestatus.PodProblem(pod),
+	}
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady {
+			summary.Ready = condition.Status == corev1.ConditionTrue && !summary.Terminating
+			summary.ReadySince = condition.LastTransitionTime.Time
 		}
 	}
-	if len(defaults) == 0 {
-		return "", "The cluster has no default StorageClass. Mark one as the default, or name one with --store-class."
+	for _, container := range pod.Status.ContainerStatuses {
+		summary.RunID += fmt.Sprint(" ", container.RestartCount)
+		if container.Name == garageContainer {
+			summary.LastTermination = container.LastTerminationState.Terminated
+		}
 	}
-	return slices.MaxFunc(slices.Sorted(maps.Keys(defaults)), func(a, b string) int { return defaults[a].Compare(defaults[b]) }), ""
+	return summary
 }

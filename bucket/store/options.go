@@ -11,12 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/platformd/platformd/bucket/internal/capacity"
+	"github.com/platformd/platformd/bucket/internal/topology"
 	"github.com/platformd/platformd/bucket/replica"
+	"github.com/platformd/platformd/shared/growth"
 )
 
 const (
-	highlyAvailable = 3
-
 	accessAuto        = "auto"
 	accessDirect      = "direct"
 	accessPortForward = "port-forward"
@@ -27,23 +28,26 @@ const (
 
 // Options are the store's settings. Flags gives them their defaults.
 type Options struct {
-	replicas           int32
-	class              string
-	image, helperImage string
-	access, spread     string
-	endpoint           string
-	sizing             sizing
-	floor              int64
-	pod                podOptions
-	assignedUser       bool
-	rpcTimeout         time.Duration
-	poll, settle       time.Duration
-	shutdownDelay      time.Duration
+	replicas      int32
+	class         string
+	image         string
+	helperImage   string
+	access        string
+	spread        string
+	endpoint      string
+	sizing        capacity.Sizing
+	floor         int64
+	pod           podOptions
+	assignedUser  bool
+	rpcTimeout    time.Duration
+	poll          time.Duration
+	settle        time.Duration
+	shutdownDelay time.Duration
 }
 
 // Flags registers the store's flags.
 func (o *Options) Flags(fs *pflag.FlagSet) {
-	o.sizing = sizing{reserve: 2 << 30, step: 5 << 30, limit: 1 << 40}
+	o.sizing = capacity.Sizing{Reserve: 2 << 30, Step: 5 << 30, Limit: 1 << 40}
 	o.floor = 1 << 30
 
 	fs.Int32Var(&o.replicas, "store-replicas", 1, "Copies of each object: 1 or 3; 1 can become 3, but not the reverse")
@@ -53,9 +57,9 @@ func (o *Options) Flags(fs *pflag.FlagSet) {
 	fs.StringVar(&o.access, "store-access", accessAuto, "How the daemon reaches store pods: direct, port-forward, or auto (direct in a cluster and on loopback)")
 	fs.StringVar(&o.spread, "store-spread", spreadRequired, "Whether replicas must run on different nodes: required or preferred")
 	fs.StringVar(&o.endpoint, "s3-endpoint", "", "S3 URL that consumers are given (default: that of the Service system-s3)")
-	fs.Var((*byteFlag)(&o.sizing.reserve), "store-reserve", "Room on each volume beyond what the buckets need")
-	fs.Var((*byteFlag)(&o.sizing.step), "store-step", "Volume sizes are rounded up to a multiple of this")
-	fs.Var((*byteFlag)(&o.sizing.limit), "store-max-size", "No volume grows past this")
+	fs.Var((*byteFlag)(&o.sizing.Reserve), "store-reserve", "Room on each volume beyond what the buckets need")
+	fs.Var((*byteFlag)(&o.sizing.Step), "store-step", "Volume sizes are rounded up to a multiple of this")
+	fs.Var((*byteFlag)(&o.sizing.Limit), "store-max-size", "No volume grows past this")
 	fs.Var((*byteFlag)(&o.floor), "store-floor", "Writes are refused when they would leave less than this free on a volume")
 	fs.Var(&podFlag{into: &o.pod}, "store-pod", "JSON or YAML with any of labels, annotations, resources, nodeSelector, nodeAffinity, tolerations, topologyKey, priorityClassName, imagePullSecrets and securityContext for store pods")
 	fs.BoolVar(&o.assignedUser, "store-assigned-user", false, "Leave the user and group of store pods for the cluster to assign, as OpenShift requires")
@@ -67,7 +71,7 @@ func (o *Options) Flags(fs *pflag.FlagSet) {
 
 func (o *Options) validate() error {
 	switch {
-	case o.replicas != 1 && o.replicas != highlyAvailable:
+	case o.replicas != 1 && o.replicas != topology.HighlyAvailable:
 		return fmt.Errorf("--store-replicas is %d: use 1 or 3", o.replicas)
 	case o.access != accessAuto && o.access != accessDirect && o.access != accessPortForward:
 		return fmt.Errorf("--store-access is %q: use auto, direct or port-forward", o.access)
@@ -77,30 +81,31 @@ func (o *Options) validate() error {
 		return fmt.Errorf("--store-class is %q: use the name of a StorageClass", o.class)
 	case o.image == "" || o.helperImage == "":
 		return errors.New("--store-image and --store-helper-image must each name an image")
-	case o.sizing.reserve <= o.floor:
-		return fmt.Errorf("--store-reserve (%s) must be above --store-floor (%s), or buckets could not be filled", size(o.sizing.reserve), size(o.floor))
-	case o.sizing.limit <= o.sizing.reserve:
-		return fmt.Errorf("--store-max-size (%s) must be above --store-reserve (%s)", size(o.sizing.limit), size(o.sizing.reserve))
+	case o.sizing.Reserve <= o.floor:
+		return fmt.Errorf("--store-reserve (%s) must be above --store-floor (%s), or buckets could not be filled", growth.Format(o.sizing.Reserve), growth.Format(o.floor))
+	case o.sizing.Limit <= o.sizing.Reserve:
+		return fmt.Errorf("--store-max-size (%s) must be above --store-reserve (%s)", growth.Format(o.sizing.Limit), growth.Format(o.sizing.Reserve))
 	case o.assignedUser && o.pod.SecurityContext != nil:
 		return errors.New("--store-assigned-user has no effect beside a securityContext in --store-pod: drop one of them")
 	case o.rpcTimeout < time.Second:
 		return fmt.Errorf("--store-rpc-timeout is %s, in which a healthy replica may not finish a write: use 1s or more", o.rpcTimeout)
 	case o.poll <= 0 || o.settle < 0 || o.shutdownDelay < 0:
 		return errors.New("--store-poll must be positive, and --store-settle and --store-shutdown-delay not negative")
-	}
-	if o.endpoint == "" {
-		return nil
-	}
-	u, err := url.Parse(o.endpoint)
-	if err != nil || u.Hostname() == "" || "https://"+u.Host != strings.TrimSuffix(o.endpoint, "/") {
+	case o.endpoint != "" && !isHTTPSOrigin(o.endpoint):
 		return errors.New("--s3-endpoint must have the form https://HOST or https://HOST:PORT")
 	}
 	return nil
 }
 
+// isHTTPSOrigin reports whether the URL has nothing but the scheme https, a host and perhaps a port.
+func isHTTPSOrigin(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && u.Hostname() != "" && "https://"+u.Host == strings.TrimSuffix(text, "/")
+}
+
 // customRPCTimeout is zero unless the pod needs to be told one. A pinned helper image may not know the flag.
 func (o *Options) customRPCTimeout(factor int32) time.Duration {
-	if factor < highlyAvailable || o.rpcTimeout == replica.DefaultRPCTimeout {
+	if factor < topology.HighlyAvailable || o.rpcTimeout == replica.DefaultRPCTimeout {
 		return 0
 	}
 	return o.rpcTimeout
@@ -110,7 +115,7 @@ func (o *Options) customRPCTimeout(factor int32) time.Duration {
 type byteFlag int64
 
 func (b *byteFlag) Type() string   { return "size" }
-func (b *byteFlag) String() string { return size(int64(*b)) }
+func (b *byteFlag) String() string { return growth.Format(int64(*b)) }
 
 func (b *byteFlag) Set(text string) error {
 	q, err := resource.ParseQuantity(text)

@@ -58,7 +58,9 @@ func (o *Options) configHash(m v1alpha1.Member, factor int32) string {
 // one. That release hashed the encoding of a Go struct of k8s.io/api, which no other version of that module is sure to
 // repeat, so the settings are read back from the template.
 func (o *Options) matchesUnversioned(present, desired corev1.PodTemplateSpec) bool {
-	if strings.HasPrefix(present.Annotations[annotationConfig], configHashPrefix) || len(o.pod.Labels)+len(o.pod.Annotations) > 0 {
+	isVersioned := strings.HasPrefix(present.Annotations[annotationConfig], configHashPrefix)
+	usesLaterSettings := len(o.pod.Labels) > 0 || len(o.pod.Annotations) > 0
+	if isVersioned || usesLaterSettings {
 		return false
 	}
 	has, wants := present.Spec, desired.Spec

@@ -26,7 +26,7 @@ type podOptions struct {
 	ImagePullSecrets  []corev1.LocalObjectReference `json:"imagePullSecrets"`
 	SecurityContext   *corev1.PodSecurityContext    `json:"securityContext"`
 
-	// asWritten is the same, decoded without the types of k8s.io/api.
+	// asWritten is the same, decoded without the types of k8s.io/api, whose encoding may change with that module.
 	asWritten map[string]any
 }
 
@@ -38,9 +38,17 @@ func parsePodOptions(text string) (podOptions, error) {
 	if err := yaml.Unmarshal([]byte(text), &p.asWritten); err != nil {
 		return p, err
 	}
-	// An empty securityContext does say something: it takes the default one away.
-	maps.DeleteFunc(p.asWritten, func(key string, value any) bool { return isEmpty(value) && (value == nil || key != "securityContext") })
+	maps.DeleteFunc(p.asWritten, hasNoEffect)
 	return p, p.validate()
+}
+
+// hasNoEffect matches the fields that are left out of the pod's hash, so that writing one out restarts nothing.
+func hasNoEffect(field string, value any) bool {
+	if field == "securityContext" {
+		// An empty one does have an effect: it takes the default one away.
+		return value == nil
+	}
+	return isEmpty(value)
 }
 
 func isEmpty(value any) bool {

@@ -44,22 +44,23 @@ func DialPod(ctx context.Context, config *rest.Config, namespace, pod string, po
 	}
 	// The kubelet connects only once both streams are there.
 	var data httpstream.Stream
-	if _, err = open(corev1.StreamTypeError); err == nil {
+	_, err = open(corev1.StreamTypeError)
+	if err == nil {
 		data, err = open(corev1.StreamTypeData)
 	}
 	if err != nil {
 		_ = tunnel.Close()
 		return nil, fmt.Errorf("port-forward to pod %s/%s: %w", namespace, pod, err)
 	}
-	// A stream has no deadlines, and a pipe has.
-	near, far := net.Pipe()
+	// A net.Conn needs deadlines, which a stream lacks, so the caller gets one end of a pipe.
+	callerEnd, tunnelEnd := net.Pipe()
 	go func() {
-		_, _ = io.Copy(far, data)
-		_ = far.Close()
+		_, _ = io.Copy(tunnelEnd, data)
+		_ = tunnelEnd.Close()
 	}()
 	go func() {
-		_, _ = io.Copy(data, far)
+		_, _ = io.Copy(data, tunnelEnd)
 		_ = tunnel.Close()
 	}()
-	return near, nil
+	return callerEnd, nil
 }

@@ -3,6 +3,8 @@ package store
 import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/platformd/platformd/bucket/internal/topology"
 )
 
 // One of three replicas is probed strictly, because the others can take its clients. A lone one is given more time:
@@ -16,7 +18,7 @@ func startupProbe() *corev1.Probe {
 // readinessProbe takes one of three out of the Service after 6 s of silence from its gateway or its Garage.
 func readinessProbe(factor int32) *corev1.Probe {
 	probe := &corev1.Probe{ProbeHandler: httpGet("/readyz"), PeriodSeconds: 1, TimeoutSeconds: 3, FailureThreshold: 3}
-	if factor == highlyAvailable {
+	if factor == topology.HighlyAvailable {
 		probe.TimeoutSeconds = 2
 	}
 	return probe
@@ -30,7 +32,7 @@ func livenessProbe(factor int32) *corev1.Probe {
 		// A frozen process does not act on SIGTERM, so the pod's time to drain would be spent in vain.
 		TerminationGracePeriodSeconds: new(int64(2)),
 	}
-	if factor == highlyAvailable {
+	if factor == topology.HighlyAvailable {
 		probe.PeriodSeconds = 2
 		probe.FailureThreshold = 5
 	}

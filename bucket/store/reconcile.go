@@ -4,139 +4,143 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
+	"github.com/platformd/platformd/bucket/internal/capacity"
+	"github.com/platformd/platformd/bucket/internal/topology"
 	"github.com/platformd/platformd/bucket/store/v1alpha1"
+	"github.com/platformd/platformd/shared/daemon"
+	"github.com/platformd/platformd/shared/kube"
 	"github.com/platformd/platformd/shared/loop"
-	"github.com/platformd/platformd/shared/status"
+	"github.com/platformd/platformd/shared/pki"
 )
 
 const (
-	// passTimeout ends a pass that a silent API server or pod would hold for ever.
-	passTimeout = 5 * time.Minute
+	// reconcileTimeout ends a reconcile that a silent API server or pod would hold for ever.
+	reconcileTimeout = 5 * time.Minute
 	// busyPoll is the pace while Garage is doing something that no Kubernetes event announces.
 	busyPoll = 2 * time.Second
 )
 
-func (s *Store) reconcile(ctx context.Context, _ loop.Key) error {
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+// reconciler has one worker, so its parts need no locks. What they keep in memory only saves work: losing it changes
+// no outcome.
+type reconciler struct {
+	namespace string
+	idlePoll  time.Duration
+	published *accessPublisher
+
+	records  *recordStore
+	service  *serviceManager
+	observer *observer
+	volumes  *volumeKeeper
+	members  *memberManager
+	restarts *restarter
+	layout   *layoutManager
+	growth   *grower
+	status   *statusReporter
+}
+
+func (r *reconciler) reconcile(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, reconcileTimeout)
 	defer cancel()
 
-	module, err := s.loadModule(ctx)
+	// Gather.
+	module, err := r.records.loadModule(ctx)
 	if err != nil {
 		return err
 	}
-	record := module.Status.Cluster
-	if err := checkRecord(record, s.rt.Namespace); err != nil {
-		s.publish(access{notReady: NotReadyError{v1alpha1.ReasonForeignRecord, err.Error()}}, Endpoints{})
-		refused := module.DeepCopy()
-		setConditions(refused, status.False(v1alpha1.ConditionStorageReady, v1alpha1.ReasonForeignRecord, err.Error()))
-		_, writeErr := status.Write(ctx, s.modules, module, refused)
-		return errors.Join(loop.Stall(err), writeErr)
-	}
-	endpoints, frontErr := s.ensureFront(ctx, record)
-	w, err := s.observe(ctx, module)
+	record, err := topology.OpenRecord(module.Status.Cluster, r.namespace)
 	if err != nil {
-		return errors.Join(frontErr, err)
+		return errors.Join(loop.Stall(err), r.status.reportForeignRecord(ctx, module, err))
+	}
+	// The Service is the one thing that is written first: it depends on no decision, and no pod starts without its certificate.
+	endpoints, serviceErr := r.service.ensure(ctx, record)
+	seen, err := r.observer.observe(ctx, module, record)
+	if err != nil {
+		return errors.Join(serviceErr, err)
 	}
 
-	if next := advance(record, w, s.options.replicas); !equality.Semantic.DeepEqual(next, record) {
-		// The next pass acts on the new record, with fresh eyes.
-		if module, err = s.saveRecord(ctx, module, next); err != nil {
+	// Decide.
+	decision := topology.Decide(seen.Input)
+	growths := r.growth.plan(decision.Record, seen)
+
+	// Record. Storing a change starts another reconcile, which observes again before it acts on it.
+	if !topology.SameRecord(decision.Record, module.Status.Cluster) {
+		module, err = r.records.save(ctx, module, decision.Record)
+		if err != nil {
 			return err
 		}
-		return errors.Join(frontErr, s.report(ctx, module, w, endpoints, s.planGrowth(next, w), frontErr))
+		return errors.Join(serviceErr, r.status.report(ctx, module, seen, endpoints, growths, serviceErr))
 	}
 
-	growths := s.planGrowth(record, w)
-	actErr := errors.Join(
-		frontErr,
-		s.withdrawConsent(ctx, record, w),
-		s.keepVolumes(ctx, module, w),
-		s.ensureMembers(ctx, record, w),
-		s.restart(ctx, module, w),
-		s.connect(ctx, record, w),
-		s.applyLayout(ctx, module, w),
-		s.grow(ctx, module, growths),
-	)
-	if err := errors.Join(actErr, s.report(ctx, module, w, endpoints, growths, actErr)); err != nil {
+	// Act.
+	actErr := errors.Join(serviceErr, r.act(ctx, module, seen, decision.Actions, growths))
+	reportErr := r.status.report(ctx, module, seen, endpoints, growths, actErr)
+	if err := errors.Join(actErr, reportErr); err != nil {
 		return err
 	}
-	return loop.Wait(s.nextLook(record, w))
+	return loop.Wait(r.pollInterval(seen))
 }
 
-// withdrawConsent keeps an operator's acceptance of a loss that has mended itself from applying to the next one.
-func (s *Store) withdrawConsent(ctx context.Context, c v1alpha1.Cluster, w *world) error {
-	if !w.reset && !w.rebuild || len(lostMembers(c, w)) > 0 {
-		return nil
+// act takes every step, in order, even if an earlier one fails. The module is the object of their events.
+func (r *reconciler) act(ctx context.Context, module *v1alpha1.Module, seen *observation, actions topology.Actions, growths []capacity.ClaimGrowth) error {
+	var errs []error
+	if actions.ClearAcceptedLoss {
+		errs = append(errs, r.records.clearAcceptedLoss(ctx))
 	}
-	return errors.Join(Annotate(ctx, s.rt.Config, v1alpha1.AnnotationReset, nil), Annotate(ctx, s.rt.Config, v1alpha1.AnnotationRebuild, nil))
+	errs = append(errs,
+		r.volumes.protect(ctx, seen, actions.Members),
+		r.volumes.labelReleased(ctx, seen.Record),
+		r.members.apply(ctx, seen, actions.Members, r.growth.newClaimSize(seen)),
+		r.restarts.restart(ctx, module, seen, actions.Restart),
+		r.layout.connect(ctx, seen.Observed, actions.Connect),
+		r.layout.update(ctx, module, seen.Observed, actions),
+		r.growth.grow(ctx, module, growths),
+	)
+	return errors.Join(errs...)
 }
 
-func (s *Store) nextLook(c v1alpha1.Cluster, w *world) time.Duration {
-	unsettled := func(m v1alpha1.Member) bool { return w.of(m).outdated || w.readyFor(m) < s.options.settle }
-	if w.atRest(c) && s.CaughtUp() && !slices.ContainsFunc(c.Members, unsettled) {
-		return s.options.poll
+func (r *reconciler) pollInterval(seen *observation) time.Duration {
+	if topology.IsIdle(seen.Input) && r.published.get().caughtUp {
+		return r.idlePoll
 	}
-	return min(busyPoll, s.options.poll)
+	return min(busyPoll, r.idlePoll)
 }
 
-// report tells the bucket controller, Prometheus and the Module what this pass has seen.
-func (s *Store) report(ctx context.Context, module *v1alpha1.Module, w *world, endpoints Endpoints, growths []claimGrowth, actErr error) error {
-	next := module.DeepCopy()
-	record := next.Status.Cluster
-	if w.demand.Complete {
-		next.Status.AskedBytes, next.Status.Retained = w.demand.Bytes+w.demand.UnconfirmedBytes, w.demand.Retained
+func newReconciler(store *Store, rt *daemon.Runtime, options *Options, keys *pki.Keeper, caches caches, demand func(blank bool) Demand) (*reconciler, error) {
+	modules, err := kube.NewClient[*v1alpha1.Module](rt.Config, v1alpha1.Modules)
+	if err != nil {
+		return nil, err
 	}
-	setFigures(&next.Status, w)
-	storage := storageCondition(record, w, actErr)
-	setConditions(next, storage,
-		capacityCondition(growths),
-		replicationCondition(record, w, storage),
-		migrationCondition(record, w, s.options.replicas))
+	metrics, err := newMetrics(rt.Metrics)
+	if err != nil {
+		return nil, fmt.Errorf("register the store's metrics: %w", err)
+	}
+	api := newKubeAPI(rt)
+	events := eventLogger{recorder: rt.Events, log: rt.Log}
+	clients := &clientPool{rt: rt, keys: keys, accessMode: options.access}
+	templates := podTemplates{options: options, keys: keys}
+	return &reconciler{
+		namespace: rt.Namespace,
+		idlePoll:  options.poll,
+		published: store.published,
 
-	present, _ := s.Admin()
-	way := access{notReady: NotReadyError{storage.Reason, storage.Message}}
-	if storage.Status == metav1.ConditionTrue {
-		way = s.accessTo(record, w, present)
-	}
-	s.publish(way, endpoints)
-	s.metrics.set(next.Status, w)
-
-	if _, err := status.Write(ctx, s.modules, module, next); err != nil {
-		return fmt.Errorf("module %s: %w", module.Name, err)
-	}
-	s.announceConditions(module, next)
-	return nil
-}
-
-func (s *Store) announceConditions(before, after *v1alpha1.Module) {
-	for _, condition := range after.Status.Conditions {
-		last := meta.FindStatusCondition(before.Status.Conditions, condition.Type)
-		if condition.Type == v1alpha1.ConditionReady || last != nil && last.Reason == condition.Reason {
-			continue
-		}
-		switch {
-		case needsOperator(condition.Reason):
-			s.announce(after, corev1.EventTypeWarning, condition.Reason, "%s", condition.Message)
-		case last != nil && condition.Status == metav1.ConditionTrue:
-			s.announce(after, corev1.EventTypeNormal, condition.Reason, "%s", condition.Message)
-		}
-	}
-}
-
-func (s *Store) announce(module *v1alpha1.Module, kind, reason, format string, args ...any) {
-	message := fmt.Sprintf(format, args...)
-	s.rt.Events.Event(module, kind, reason, message)
-	if kind == corev1.EventTypeWarning {
-		s.rt.Log.Warn(message, "reason", reason)
-	} else {
-		s.rt.Log.Info(message, "reason", reason)
-	}
+		records: &recordStore{config: rt.Config, namespace: rt.Namespace, modules: modules, api: api, events: events},
+		service: &serviceManager{namespace: rt.Namespace, endpointFlag: options.endpoint, api: api, caches: caches, keys: keys, published: store.published},
+		observer: &observer{
+			options: options, api: api, caches: caches, clock: rt.Clock, clients: clients, templates: templates, demand: demand,
+			catchUp: &catchUpChecker{clients: clients, log: rt.Log},
+			resync:  &resyncProver{clients: clients},
+		},
+		volumes:  &volumeKeeper{api: api, cache: caches.volumes},
+		members:  &memberManager{api: api, templates: templates},
+		restarts: &restarter{api: api, clients: clients, templates: templates, events: events},
+		layout:   &layoutManager{clients: clients, events: events, requeue: store.Wake},
+		growth: &grower{
+			sizing: options.sizing, retryAfter: refusalPolls * options.poll,
+			claims: rt.Kube.CoreV1(), classes: caches.classes, clock: rt.Clock, events: events,
+			refusals: map[string]capacity.Refusal{},
+		},
+		status: &statusReporter{modules: modules, clients: clients, published: store.published, metrics: metrics, events: events},
+	}, nil
 }

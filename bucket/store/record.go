@@ -5,187 +5,118 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
+	"github.com/platformd/platformd/bucket/internal/topology"
 	"github.com/platformd/platformd/bucket/store/v1alpha1"
+	"github.com/platformd/platformd/shared/kube"
 )
 
 // annotationRecord holds a copy of the Module's record on each claim and volume. The Module can be deleted, or
 // restored from a backup without its status, and the store must not be taken for a new one then.
 const annotationRecord = "platformd.dev/store-record"
 
-// loadModule reads from the API server, not the cache: a step must never be decided on an older record.
-func (s *Store) loadModule(ctx context.Context) (*v1alpha1.Module, error) {
-	module, err := s.modules.In("").Get(ctx, v1alpha1.StoreName, metav1.GetOptions{})
+// recordStore reads and writes the record as it is stored. topology.OpenRecord deals with its versions.
+type recordStore struct {
+	config    *rest.Config
+	namespace string
+	modules   *kube.Client[*v1alpha1.Module]
+	api       *kubeAPI
+	events    eventLogger
+}
+
+// loadModule returns the Module with its record, and creates either if it is missing. It reads from the API server, not
+// the cache: a step must never be decided on an older record.
+func (r *recordStore) loadModule(ctx context.Context) (*v1alpha1.Module, error) {
+	modules := r.modules.In("")
+	module, err := modules.Get(ctx, v1alpha1.StoreName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		module = &v1alpha1.Module{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.StoreName, Labels: storeLabels()}}
-		module, err = s.modules.In("").Create(ctx, module, metav1.CreateOptions{})
+		module, err = modules.Create(ctx, module, metav1.CreateOptions{})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("get or create module %s: %w", v1alpha1.StoreName, err)
 	}
-	if module.Status.Cluster.Format != 0 {
+	if hasRecord := module.Status.Cluster.Format != 0; hasRecord {
 		return module, nil
 	}
-	if module.Status.Cluster, err = findRecord(ctx, s.rt.Kube, s.rt.Namespace); err != nil {
+	copies, err := r.findCopies(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if module, err = s.modules.In("").UpdateStatus(ctx, module, metav1.UpdateOptions{}); err != nil {
+	module.Status.Cluster = topology.NewestRecord(copies, r.namespace)
+	module, err = modules.UpdateStatus(ctx, module, metav1.UpdateOptions{})
+	if err != nil {
 		return nil, fmt.Errorf("start the record on module %s: %w", v1alpha1.StoreName, err)
 	}
 	return module, nil
 }
 
-// findRecord returns the newest copy of the record on any claim or volume, or a blank one.
-func findRecord(ctx context.Context, client kubernetes.Interface, namespace string) (v1alpha1.Cluster, error) {
-	newest := v1alpha1.Cluster{Format: v1alpha1.ClusterFormat, Namespace: namespace}
-	ours := metav1.ListOptions{LabelSelector: storeSelector}
-	claims, err := client.CoreV1().PersistentVolumeClaims(namespace).List(ctx, ours)
+// findCopies returns the records that an earlier store left on its claims and volumes.
+func (r *recordStore) findCopies(ctx context.Context) ([]v1alpha1.Cluster, error) {
+	labelled := metav1.ListOptions{LabelSelector: storeSelector}
+	claims, err := r.api.claims.List(ctx, labelled)
 	if err != nil {
-		return newest, fmt.Errorf("look for the claims of an earlier store: %w", err)
+		return nil, fmt.Errorf("look for the claims of an earlier store: %w", err)
 	}
-	volumes, err := client.CoreV1().PersistentVolumes().List(ctx, ours)
+	volumes, err := r.api.volumes.List(ctx, labelled)
 	if err != nil {
-		return newest, fmt.Errorf("look for the volumes of an earlier store: %w", err)
+		return nil, fmt.Errorf("look for the volumes of an earlier store: %w", err)
 	}
-	var holders []metav1.ObjectMeta
+	var objects []metav1.ObjectMeta
 	for _, claim := range claims.Items {
-		holders = append(holders, claim.ObjectMeta)
+		objects = append(objects, claim.ObjectMeta)
 	}
 	for _, volume := range volumes.Items {
-		holders = append(holders, volume.ObjectMeta)
+		objects = append(objects, volume.ObjectMeta)
 	}
-	for _, holder := range holders {
-		text, ok := holder.Annotations[annotationRecord]
+	var copies []v1alpha1.Cluster
+	for _, object := range objects {
+		text, ok := object.Annotations[annotationRecord]
 		if !ok {
 			continue
 		}
 		var record v1alpha1.Cluster
 		if err := json.Unmarshal([]byte(text), &record); err != nil {
-			return newest, fmt.Errorf("the annotation %s of %s is damaged; mend or remove it: %w", annotationRecord, holder.Name, err)
+			return nil, fmt.Errorf("the annotation %s of %s is damaged; mend or remove it: %w", annotationRecord, object.Name, err)
 		}
-		if record.Revision > newest.Revision {
-			newest = record
-		}
+		copies = append(copies, record)
 	}
-	return newest, nil
+	return copies, nil
 }
 
-func checkRecord(c v1alpha1.Cluster, namespace string) error {
-	switch {
-	case c.Format > v1alpha1.ClusterFormat:
-		return fmt.Errorf("the store's record has format %d and this build knows %d; run a newer platformd", c.Format, v1alpha1.ClusterFormat)
-	case c.Namespace != namespace:
-		return fmt.Errorf("the store belongs to namespace %s and this daemon runs in %s; install platformd in %[1]s", c.Namespace, namespace)
-	}
-	return nil
-}
-
-// saveRecord is the only step of a change that cannot be repeated. The write carries the Module's resourceVersion,
+// save is the only step of a change that cannot be repeated. The write carries the Module's resourceVersion,
 // so of two leaders only one takes it.
-func (s *Store) saveRecord(ctx context.Context, module *v1alpha1.Module, next v1alpha1.Cluster) (*v1alpha1.Module, error) {
+func (r *recordStore) save(ctx context.Context, module *v1alpha1.Module, next v1alpha1.Cluster) (*v1alpha1.Module, error) {
 	last := module.Status.Cluster
 	module = module.DeepCopy()
 	module.Status.Cluster = next
 	module.Status.Cluster.Revision = last.Revision + 1
-	module, err := s.modules.In("").UpdateStatus(ctx, module, metav1.UpdateOptions{})
+	module, err := r.modules.In("").UpdateStatus(ctx, module, metav1.UpdateOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("store the record on module %s: %w", v1alpha1.StoreName, err)
 	}
-	for _, m := range next.Members {
-		if !slices.ContainsFunc(last.Members, func(o v1alpha1.Member) bool { return o.Name == m.Name && o.Phase == m.Phase }) {
-			s.announce(module, corev1.EventTypeNormal, "Member"+string(m.Phase), "Member %s of slot %d is %s.", m.Name, m.Slot, m.Phase)
-		}
+	for _, m := range topology.PhaseChanges(last, next) {
+		r.events.normalf(module, "Member"+string(m.Phase), "Member %s of slot %d is %s.", m.Name, m.Slot, m.Phase)
 	}
-	for _, m := range last.Members {
-		if m.Volume != "" && !slices.Contains(namesOf(next.Members), m.Name) {
-			s.announce(module, corev1.EventTypeNormal, "VolumeReleased",
-				"The store no longer uses volume %s of %s. It is not deleted; delete it when you no longer want it.", m.Volume, m.Name)
-		}
+	for _, m := range topology.NewlyReleased(last, next) {
+		r.events.normalf(module, "VolumeReleased",
+			"The store no longer uses volume %s of %s. It is not deleted; delete it when you no longer want it.", m.Volume, m.Name)
 	}
 	return module, nil
 }
 
-func encodeRecord(c v1alpha1.Cluster) string {
-	text, _ := json.Marshal(c) // Strings and integers always encode.
+func (r *recordStore) clearAcceptedLoss(ctx context.Context) error {
+	return errors.Join(
+		Annotate(ctx, r.config, v1alpha1.AnnotationReset, nil),
+		Annotate(ctx, r.config, v1alpha1.AnnotationRebuild, nil),
+	)
+}
+
+func encodeRecord(record v1alpha1.Cluster) string {
+	text, _ := json.Marshal(record) // Strings and integers always encode.
 	return string(text)
-}
-
-// metadataPatch is a merge patch. A nil value removes its key.
-type metadataPatch struct {
-	Metadata struct {
-		Labels      map[string]*string `json:"labels,omitempty"`
-		Annotations map[string]*string `json:"annotations,omitempty"`
-	} `json:"metadata"`
-	Spec map[string]string `json:"spec,omitempty"`
-}
-
-func (p metadataPatch) encode() []byte {
-	text, _ := json.Marshal(p) // Strings always encode.
-	return text
-}
-
-// keepVolumes makes the volumes outlive their claims, and copies the record to both.
-func (s *Store) keepVolumes(ctx context.Context, module *v1alpha1.Module, w *world) error {
-	c := module.Status.Cluster
-	record := encodeRecord(c)
-	var errs []error
-	for _, m := range filter(c.Members, runs) {
-		claim := w.of(m).claim
-		if claim != nil && claim.Annotations[annotationRecord] != record {
-			var patch metadataPatch
-			patch.Metadata.Annotations = map[string]*string{annotationRecord: &record}
-			_, err := s.claims().Patch(ctx, m.Name, types.MergePatchType, patch.encode(), metav1.PatchOptions{})
-			errs = append(errs, explain(ignoreNotFound(err), "copy the record to claim %s", m.Name))
-		}
-		if claim == nil || m.Volume == "" || claim.Spec.VolumeName != m.Volume || w.of(m).retained && s.hasRecord(m.Volume, record) {
-			continue
-		}
-		var patch metadataPatch
-		patch.Metadata.Labels = map[string]*string{labelName: new(v1alpha1.StoreName), labelMember: &m.Name}
-		patch.Metadata.Annotations = map[string]*string{annotationRecord: &record}
-		patch.Spec = map[string]string{"persistentVolumeReclaimPolicy": string(corev1.PersistentVolumeReclaimRetain)}
-		errs = append(errs, explain(s.patchVolume(ctx, m.Volume, patch), "set volume %s to Retain", m.Volume))
-	}
-	for _, volume := range s.volumes.List() {
-		member := volume.Labels[labelMember]
-		if !slices.ContainsFunc(c.Members, func(m v1alpha1.Member) bool { return m.Name == member }) && volume.Annotations[annotationRecord] != "" {
-			var patch metadataPatch
-			patch.Metadata.Labels = map[string]*string{labelReleased: new("true")}
-			patch.Metadata.Annotations = map[string]*string{annotationRecord: nil}
-			errs = append(errs, explain(s.patchVolume(ctx, volume.Name, patch), "mark volume %s as released", volume.Name))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func (s *Store) hasRecord(volumeName, record string) bool {
-	volume, ok := s.volumes.Get("", volumeName)
-	return ok && volume.Annotations[annotationRecord] == record
-}
-
-func (s *Store) patchVolume(ctx context.Context, name string, patch metadataPatch) error {
-	_, err := s.rt.Kube.CoreV1().PersistentVolumes().Patch(ctx, name, types.MergePatchType, patch.encode(), metav1.PatchOptions{})
-	return ignoreNotFound(err)
-}
-
-func ignoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
-}
-
-// explain prefixes err, if there is one, with what was being done.
-func explain(err error, format string, args ...any) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), err)
 }

@@ -3,12 +3,13 @@ package store
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/platformd/platformd/bucket/internal/topology"
 	"github.com/platformd/platformd/bucket/store/v1alpha1"
 	"github.com/platformd/platformd/shared/daemon"
 )
@@ -16,107 +17,124 @@ import (
 // snapshotTimeout allows for a metadata database of many gigabytes.
 const snapshotTimeout = 4 * time.Minute
 
-func isOutdated(seen *parts, wanted corev1.PodTemplateSpec) bool {
-	config := wanted.Annotations[annotationConfig]
-	return seen.set != nil && seen.set.Spec.Template.Annotations[annotationConfig] != config ||
-		seen.pod != nil && seen.pod.Annotations[annotationConfig] != config
+// restarter gives pods a new configuration or root secret. A restart takes two reconciles: one updates the template,
+// and a later one deletes the pod.
+type restarter struct {
+	api       *kubeAPI
+	clients   *clientPool
+	templates podTemplates
+	events    eventLogger
 }
 
-// dueForRestart returns the outdated members that may take their new configuration now.
-func dueForRestart(c v1alpha1.Cluster, w *world, settle time.Duration) []v1alpha1.Member {
-	outdated := filter(c.Members, func(m v1alpha1.Member) bool { return runs(m) && w.of(m).outdated })
-	// These serve nobody, or hold everything up. One that cannot run may need just this change to run again.
-	free := filter(outdated, func(m v1alpha1.Member) bool {
-		pod := w.of(m).pod
-		return isJoining(m) || pod == nil || pod.Status.Phase == corev1.PodPending || podFault(pod) != "" || factorOf(pod) != factorFor(c, m)
-	})
-	if len(free) > 0 || len(outdated) == 0 {
-		return free
-	}
-	if !w.atRest(c) || slices.ContainsFunc(c.Members, func(m v1alpha1.Member) bool { return w.readyFor(m) < settle }) {
-		return nil
-	}
-	return outdated[:1]
-}
-
-func (s *Store) restart(ctx context.Context, module *v1alpha1.Module, w *world) error {
-	c := module.Status.Cluster
-	if rotating, err := s.rotateRoot(ctx, module, w); rotating {
+// restart moves the members that are due one step on, unless the root secret has changed, which comes first.
+func (r *restarter) restart(ctx context.Context, module *v1alpha1.Module, seen *observation, due []v1alpha1.Member) error {
+	if rotating, err := r.rotateRoot(ctx, module, seen); rotating {
 		return err
 	}
 	var errs []error
-	for _, m := range dueForRestart(c, w, s.options.settle) {
-		errs = append(errs, s.reconfigure(ctx, module, m, w.of(m)))
+	for _, m := range due {
+		errs = append(errs, r.reconfigure(ctx, module, seen, m))
 	}
 	return errors.Join(errs...)
 }
 
-// reconfigure takes one of two steps: it updates the template, or, once the StatefulSet's controller has seen that,
-// deletes the pod.
-func (s *Store) reconfigure(ctx context.Context, module *v1alpha1.Module, m v1alpha1.Member, seen *parts) error {
-	if seen.set == nil {
+func (r *restarter) reconfigure(ctx context.Context, module *v1alpha1.Module, seen *observation, m v1alpha1.Member) error {
+	set := seen.statefulSets[m.Name]
+	if set == nil {
 		return nil
 	}
-	wanted, present := s.template(module.Status.Cluster, m, seen.set), seen.set.Spec.Template
-	if present.Annotations[annotationConfig] == wanted.Annotations[annotationConfig] {
-		if seen.pod == nil || seen.pod.DeletionTimestamp != nil || seen.set.Status.ObservedGeneration < seen.set.Generation {
-			return nil
-		}
-		if err := s.deletePod(ctx, seen.pod); err != nil {
-			return err
-		}
-		s.announce(module, corev1.EventTypeNormal, "Restarted", "Restarted %s with its new configuration.", m.Name)
+	desired := r.templates.desired(seen.Record, m, set)
+	if set.Spec.Template.Annotations[annotationConfig] != desired.Annotations[annotationConfig] {
+		return r.updateTemplate(ctx, module, seen, m, desired)
+	}
+	pod := seen.pods[m.Name]
+	if !isLive(pod) || !isTemplateInEffect(set) {
 		return nil
 	}
-
-	risky := present.Spec.Containers[0].Image != wanted.Spec.Containers[0].Image || present.Annotations[annotationFactor] != wanted.Annotations[annotationFactor]
-	if risky && hasRole(m) && seen.node != nil {
-		if err := snapshot(ctx, seen.node); err != nil {
-			return explain(err, "snapshot the metadata of %s before Garage changes", m.Name)
-		}
-		s.announce(module, corev1.EventTypeNormal, "SnapshotTaken", "Took a snapshot of the metadata of %s before Garage changes.", m.Name)
+	if err := r.api.deletePod(ctx, pod); err != nil {
+		return err
 	}
-	set := seen.set.DeepCopy()
-	set.Spec.Template = wanted
-	_, err := s.sets().Update(ctx, set, metav1.UpdateOptions{})
-	return explain(err, "update StatefulSet %s", m.Name)
+	r.events.normalf(module, "Restarted", "Restarted %s with its new configuration.", m.Name)
+	return nil
 }
 
-func snapshot(ctx context.Context, n *node) error {
+func (r *restarter) updateTemplate(ctx context.Context, module *v1alpha1.Module, seen *observation, m v1alpha1.Member, desired corev1.PodTemplateSpec) error {
+	set := seen.statefulSets[m.Name].DeepCopy()
+	canSnapshot := topology.HasRole(m) && seen.Observed.Of(m).Node != nil
+	if canSnapshot && mayRewriteMetadata(set.Spec.Template, desired) {
+		if err := r.snapshot(ctx, m); err != nil {
+			return wrapf(err, "snapshot the metadata of %s before Garage changes", m.Name)
+		}
+		r.events.normalf(module, "SnapshotTaken", "Took a snapshot of the metadata of %s before Garage changes.", m.Name)
+	}
+	set.Spec.Template = desired
+	_, err := r.api.updateStatefulSet(ctx, set)
+	return err
+}
+
+func (r *restarter) snapshot(ctx context.Context, m v1alpha1.Member) error {
 	if err := daemon.MayWrite(ctx); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, snapshotTimeout)
 	defer cancel()
-	return n.client.SnapshotAndWait(ctx)
+	return r.clients.of(m).SnapshotAndWait(ctx)
 }
 
 // rotateRoot restarts all pods together after the root secret has changed: nodes with different secrets cannot
 // talk, so one at a time would only lengthen the stop. It changes nothing else, as no snapshot can be taken.
-func (s *Store) rotateRoot(ctx context.Context, module *v1alpha1.Module, w *world) (rotating bool, err error) {
-	root := s.keys.Root().Fingerprint()
+func (r *restarter) rotateRoot(ctx context.Context, module *v1alpha1.Module, seen *observation) (rotating bool, _ error) {
+	root := r.templates.rootFingerprint()
 	var errs []error
-	for _, m := range filter(module.Status.Cluster.Members, runs) {
-		switch seen := w.of(m); {
-		case seen.set == nil:
-		case seen.set.Spec.Template.Annotations[annotationRoot] != root:
+	for _, m := range topology.Filter(seen.Record.Members, topology.ShouldRun) {
+		set := seen.statefulSets[m.Name]
+		pod := seen.pods[m.Name]
+		switch {
+		case set == nil:
+			continue
+		case set.Spec.Template.Annotations[annotationRoot] != root:
 			rotating = true
-			set := seen.set.DeepCopy()
+			set = set.DeepCopy()
 			metav1.SetMetaDataAnnotation(&set.Spec.Template.ObjectMeta, annotationRoot, root)
-			_, err := s.sets().Update(ctx, set, metav1.UpdateOptions{})
-			errs = append(errs, explain(err, "update StatefulSet %s", m.Name))
-		case seen.pod != nil && seen.pod.DeletionTimestamp == nil && seen.pod.Annotations[annotationRoot] != root:
+			_, err := r.api.updateStatefulSet(ctx, set)
+			errs = append(errs, err)
+		case isLive(pod) && pod.Annotations[annotationRoot] != root:
 			rotating = true
-			if seen.set.Status.ObservedGeneration < seen.set.Generation {
-				continue
+			if isTemplateInEffect(set) {
+				errs = append(errs, r.restartForNewRoot(ctx, module, m, pod))
 			}
-			if err := s.deletePod(ctx, seen.pod); err != nil {
-				errs = append(errs, err)
-				continue
-			}
-			s.announce(module, corev1.EventTypeWarning, "RootSecretChanged",
-				"Restarted %s because the root secret was lost or replaced. Live keys are void; no object is lost.", m.Name)
 		}
 	}
 	return rotating, errors.Join(errs...)
 }
+
+func (r *restarter) restartForNewRoot(ctx context.Context, module *v1alpha1.Module, m v1alpha1.Member, pod *corev1.Pod) error {
+	if err := r.api.deletePod(ctx, pod); err != nil {
+		return err
+	}
+	r.events.warningf(module, "RootSecretChanged",
+		"Restarted %s because the root secret was lost or replaced. Live keys are void; no object is lost.", m.Name)
+	return nil
+}
+
+// isOutdated takes a nil StatefulSet or pod for an up-to-date one.
+func isOutdated(set *appsv1.StatefulSet, pod *corev1.Pod, desired corev1.PodTemplateSpec) bool {
+	config := desired.Annotations[annotationConfig]
+	setOutdated := set != nil && set.Spec.Template.Annotations[annotationConfig] != config
+	podOutdated := pod != nil && pod.Annotations[annotationConfig] != config
+	return setOutdated || podOutdated
+}
+
+// mayRewriteMetadata reports whether Garage gets another image or replication factor.
+func mayRewriteMetadata(present, desired corev1.PodTemplateSpec) bool {
+	return present.Spec.Containers[0].Image != desired.Spec.Containers[0].Image ||
+		present.Annotations[annotationFactor] != desired.Annotations[annotationFactor]
+}
+
+// isTemplateInEffect reports whether the StatefulSet's controller has seen the template. A pod that is deleted before
+// then would come back with the old one.
+func isTemplateInEffect(set *appsv1.StatefulSet) bool {
+	return set.Status.ObservedGeneration >= set.Generation
+}
+
+func isLive(pod *corev1.Pod) bool { return pod != nil && pod.DeletionTimestamp == nil }

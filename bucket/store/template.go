@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/platformd/platformd/bucket/internal/topology"
 	"github.com/platformd/platformd/bucket/replica"
 	"github.com/platformd/platformd/bucket/store/v1alpha1"
 	"github.com/platformd/platformd/shared/growth"
@@ -23,8 +24,8 @@ const (
 	rpcPort     = replica.RPCPort
 
 	tlsSecretName = "system-s3-tls"
-	nonRoot       = 65532
-	helper        = "/tools/platformd"
+	nonRootID     = 65532
+	helperPath    = "/tools/platformd"
 
 	garageContainer  = "garage"
 	installContainer = "install"
@@ -33,9 +34,9 @@ const (
 	annotationDisposableVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 )
 
-func newClaim(c v1alpha1.Cluster, m v1alpha1.Member, bytes int64) *corev1.PersistentVolumeClaim {
+func newClaim(record v1alpha1.Cluster, m v1alpha1.Member, bytes int64) *corev1.PersistentVolumeClaim {
 	return &corev1.PersistentVolumeClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: m.Name, Labels: memberLabels(m), Annotations: map[string]string{annotationRecord: encodeRecord(c)}},
+		ObjectMeta: metav1.ObjectMeta{Name: m.Name, Labels: memberLabels(m), Annotations: map[string]string{annotationRecord: encodeRecord(record)}},
 		Spec: corev1.PersistentVolumeClaimSpec{
 			AccessModes:      []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 			StorageClassName: &m.StorageClass,
@@ -44,10 +45,18 @@ func newClaim(c v1alpha1.Cluster, m v1alpha1.Member, bytes int64) *corev1.Persis
 	}
 }
 
-// template is the pod that the member should run. set is the member's StatefulSet, or nil.
-func (s *Store) template(c v1alpha1.Cluster, m v1alpha1.Member, set *appsv1.StatefulSet) corev1.PodTemplateSpec {
-	desired := s.options.podTemplate(m, factorFor(c, m), s.keys.Root().Fingerprint())
-	if set != nil && s.options.matchesUnversioned(set.Spec.Template, desired) {
+// podTemplates makes the members' pod templates from the options and the present root secret.
+type podTemplates struct {
+	options *Options
+	keys    *pki.Keeper
+}
+
+func (t podTemplates) rootFingerprint() string { return t.keys.Root().Fingerprint() }
+
+// desired is the pod that the member should run. set is the member's StatefulSet, or nil.
+func (t podTemplates) desired(record v1alpha1.Cluster, m v1alpha1.Member, set *appsv1.StatefulSet) corev1.PodTemplateSpec {
+	desired := t.options.podTemplate(m, topology.FactorFor(record, m), t.rootFingerprint())
+	if set != nil && t.options.matchesUnversioned(set.Spec.Template, desired) {
 		return set.Spec.Template
 	}
 	return desired
@@ -55,7 +64,7 @@ func (s *Store) template(c v1alpha1.Cluster, m v1alpha1.Member, set *appsv1.Stat
 
 func (o *Options) podTemplate(m v1alpha1.Member, factor int32, rootFingerprint string) corev1.PodTemplateSpec {
 	labels := memberLabels(m)
-	labels[labelServing] = strconv.FormatBool(mayServe(m))
+	labels[labelServing] = strconv.FormatBool(topology.MayServe(m))
 	maps.Copy(labels, o.pod.Labels)
 	annotations := map[string]string{
 		annotationConfig:            o.configHash(m, factor),
@@ -85,7 +94,7 @@ func (o *Options) podSpec(m v1alpha1.Member, factor int32) corev1.PodSpec {
 		EnableServiceLinks:            new(false),
 		TerminationGracePeriodSeconds: new(int64((o.shutdownDelay + replica.StopTime) / time.Second)),
 		SecurityContext:               o.podSecurityContext(),
-		Affinity:                      &corev1.Affinity{NodeAffinity: o.pod.NodeAffinity, PodAntiAffinity: o.apartFromOtherSlots(m)},
+		Affinity:                      &corev1.Affinity{NodeAffinity: o.pod.NodeAffinity, PodAntiAffinity: o.antiAffinity(m)},
 		NodeSelector:                  o.pod.NodeSelector,
 		Tolerations:                   o.pod.Tolerations,
 		PriorityClassName:             o.pod.PriorityClassName,
@@ -93,7 +102,7 @@ func (o *Options) podSpec(m v1alpha1.Member, factor int32) corev1.PodSpec {
 		InitContainers: []corev1.Container{{
 			Name:            installContainer,
 			Image:           o.helperImage,
-			Args:            []string{"replica", "install", helper},
+			Args:            []string{"replica", "install", helperPath},
 			Resources:       o.resources(),
 			SecurityContext: restricted,
 			VolumeMounts:    []corev1.VolumeMount{{Name: "tools", MountPath: "/tools"}},
@@ -101,7 +110,7 @@ func (o *Options) podSpec(m v1alpha1.Member, factor int32) corev1.PodSpec {
 		Containers: []corev1.Container{{
 			Name:    garageContainer,
 			Image:   o.image,
-			Command: []string{helper, "replica"},
+			Command: []string{helperPath, "replica"},
 			Args:    o.replicaArgs(factor),
 			Env:     []corev1.EnvVar{{Name: "POD_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}}},
 			Ports: []corev1.ContainerPort{
@@ -167,15 +176,15 @@ func (o *Options) podSecurityContext() *corev1.PodSecurityContext {
 	}
 	// Garage's image names no user, so it would run as root unless the pod or the cluster picks one.
 	if !o.assignedUser {
-		security.RunAsUser = new(int64(nonRoot))
-		security.RunAsGroup = new(int64(nonRoot))
-		security.FSGroup = new(int64(nonRoot))
+		security.RunAsUser = new(int64(nonRootID))
+		security.RunAsGroup = new(int64(nonRootID))
+		security.FSGroup = new(int64(nonRootID))
 	}
 	return security
 }
 
-// apartFromOtherSlots lets a replacement share a host with the member that it replaces.
-func (o *Options) apartFromOtherSlots(m v1alpha1.Member) *corev1.PodAntiAffinity {
+// antiAffinity keeps the slots apart. It lets a replacement share a host with the member that it replaces.
+func (o *Options) antiAffinity(m v1alpha1.Member) *corev1.PodAntiAffinity {
 	term := corev1.PodAffinityTerm{
 		TopologyKey: cmp.Or(o.pod.TopologyKey, corev1.LabelHostname),
 		LabelSelector: &metav1.LabelSelector{

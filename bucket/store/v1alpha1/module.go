@@ -114,7 +114,8 @@ type Display struct {
 	Used *resource.Quantity `json:"used,omitempty"`
 }
 
-// ClusterFormat is the version of Cluster that this build reads and writes.
+// ClusterFormat is the version of Cluster that this build reads and writes. Older versions are migrated in
+// OpenRecord, in bucket/internal/topology.
 const ClusterFormat = 1
 
 // Cluster says which Garage nodes exist, where their data is, and how far each has come.

@@ -1,0 +1,38 @@
+package topology
+
+import (
+	"time"
+
+	"github.com/platformd/platformd/bucket/store/v1alpha1"
+)
+
+// dueForRestart returns the outdated members that may take their new configuration. Those that serve go one at a time,
+// each once every pod has been ready for the settle time.
+func dueForRestart(record v1alpha1.Cluster, observed *ObservedState, settle time.Duration) []v1alpha1.Member {
+	outdated := Filter(record.Members, func(m v1alpha1.Member) bool { return ShouldRun(m) && observed.IsOutdated(m) })
+	if len(outdated) == 0 {
+		return nil
+	}
+	immediate := Filter(outdated, func(m v1alpha1.Member) bool { return restartsAtOnce(record, m, observed.Of(m)) })
+	if len(immediate) > 0 {
+		return immediate
+	}
+	if !observed.IsStable(record) {
+		return nil
+	}
+	for _, m := range record.Members {
+		if observed.ReadyFor(m) < settle {
+			return nil
+		}
+	}
+	return outdated[:1]
+}
+
+// restartsAtOnce reports whether waiting for a stable store would be needless, or endless.
+func restartsAtOnce(record v1alpha1.Cluster, m v1alpha1.Member, state *MemberState) bool {
+	// A pod that cannot run may need just this change to run again.
+	notRunning := state.Pod == nil || state.Pod.Pending || state.Pod.Problem != ""
+	// A node with the wrong factor cannot be connected to the others.
+	wrongFactor := !state.runsWithFactor(FactorFor(record, m))
+	return IsJoining(m) || notRunning || wrongFactor
+}
