@@ -8,7 +8,7 @@
 //	Joining -> CopyingMetadata -> CopyingBlocks -> Active -> Draining -> Leaving -> (out of the record)
 //
 // The members of a new store go straight from Joining to Active. One whose claim is gone becomes Lost, and Leaving once
-// its replacement serves. One that has an empty volume under its claim starts again at Joining.
+// its replacement serves. An Active one that has an empty volume under its claim starts again at Joining.
 //
 // Where a change goes:
 //

@@ -30,14 +30,20 @@ func IsSurvivable(record v1alpha1.Cluster, lost []v1alpha1.Member) bool {
 	if !CanRebuild(record, lost) || slices.ContainsFunc(lost, inOtherSlot) {
 		return false
 	}
-	hasEnough := IsSource
-	if !slices.ContainsFunc(lost, MayServe) {
-		// The lost member had only begun to fill, as when one replica becomes three. Whatever it held is also in
-		// another slot, even if that slot is still filling too.
-		hasEnough = HasRole
+	// While one replica becomes three, the two new slots are both filling. One that is lost before it serves has nothing
+	// but writes that another slot took too, even if that is the other new one.
+	isNewSlot := !slices.ContainsFunc(lost, MayServe) && !SlotHas(record, lostSlot, IsSource)
+	hasItsWrites := isDraining
+	if isNewSlot {
+		hasItsWrites = HasRole
 	}
 	for slot := range record.ReplicationFactor {
-		if slot != lostSlot && !SlotHas(record, slot, hasEnough) {
+		if slot == lostSlot || SlotHas(record, slot, IsActive) {
+			continue
+		}
+		// New writes go to the member that is filling, not to the draining one. So a slot that has lost any member lacks
+		// some, until its replacement is Active.
+		if SlotHas(record, slot, IsLost) || !SlotHas(record, slot, hasItsWrites) {
 			return false
 		}
 	}

@@ -31,6 +31,11 @@ func TestOnlyALossThatCostsNoWriteIsMendedUnasked(t *testing.T) {
 		"a new one, before either new one serves":           {"0:Active 1:CopyingMetadata 2:CopyingMetadata", []int{1}, true},
 		"a new one, after both have begun to serve":         {"0:Active 1:CopyingBlocks 2:CopyingBlocks", []int{1}, false},
 		"one, while another slot waits for its replacement": {"0:Active 1:Lost 2:Active 1:Joining", []int{0}, false},
+
+		"one, after another slot lost the member that took its latest writes": {"0:Draining 1:Active 2:Active 0:Lost 0:CopyingMetadata", []int{1}, false},
+		"one, once that slot is whole again":                                  {"0:Active 1:Active 2:Active 1:Lost", []int{0}, true},
+		"the second new one, after the first":                                 {"0:Active 1:Lost 2:CopyingMetadata 1:CopyingMetadata", []int{2}, false},
+		"a replacement, while another slot is refilled":                       {"0:Draining 1:Active 2:CopyingMetadata 0:CopyingMetadata", []int{3}, false},
 	} {
 		store := tt.New(test.members, tt.Gone(test.gone...))
 		require.Equal(t, test.mended, topology.IsSurvivable(store.Record, topology.LostMembers(store.Record, store.Observed)), name)
@@ -49,6 +54,8 @@ func TestWhatFollowsALoss(t *testing.T) {
 		"an empty volume under the claim is filled in place": {tt.New(three, tt.Wiped(0)), "0:Joining 1:Active 2:Active"},
 		"unless its member was on its way out": {
 			tt.New("0:Draining 1:Active 2:Active 0:CopyingBlocks", tt.Wiped(0)), "0:Lost 1:Active 2:Active 0:CopyingBlocks"},
+		"or was filling, when the record must show that its slot lacks writes": {
+			tt.New("0:Draining 1:Active 2:Active 0:CopyingBlocks", tt.Wiped(3)), "0:Draining 1:Active 2:Active 0:Lost 0:Joining"},
 		"nothing is given up while a survivor is down":  unchanged(tt.New(three, tt.Gone(0), tt.Down(1))),
 		"nor while a survivor's claim is being deleted": unchanged(tt.New(three, tt.Gone(0), tt.ClaimTerminating(2))),
 		"no empty store starts in place of a lost one":  unchanged(tt.New("0:Active", tt.Gone(0))),

@@ -79,8 +79,9 @@ func (s *stateMachine) handleLosses() (mayProceed bool) {
 		return false
 	}
 	for _, m := range s.members(func(m v1alpha1.Member) bool { return hasName(lost, m.Name) }) {
-		if s.observed.Of(*m).HasClaim() && KeepsSlot(*m) {
-			// The claim has an empty volume, which can be filled as a new member's would be.
+		if s.observed.Of(*m).HasClaim() && IsActive(*m) {
+			// The claim has an empty volume, which can be filled as a new member's would be. A member that was filling
+			// is not reused like this: IsSurvivable needs it listed as Lost, to know that its slot lacks writes.
 			m.Phase = v1alpha1.MemberJoining
 			m.NodeID = ""
 		} else {
