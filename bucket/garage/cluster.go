@@ -59,6 +59,14 @@ type StagedRole struct {
 // from older layouts to the current one.
 type LayoutHistory struct {
 	Versions []LayoutVersion `json:"versions"`
+	// Trackers has every node of the layouts that are in use, by id. It is empty while only the current one is.
+	Trackers map[string]LayoutTracker `json:"updateTrackers"`
+}
+
+// LayoutTracker is how far one node has followed the changes of layout.
+type LayoutTracker struct {
+	// Ack is the newest version that the node has acknowledged.
+	Ack int64 `json:"ack"`
 }
 
 // LayoutVersion is one layout, past or present.

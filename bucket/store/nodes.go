@@ -67,6 +67,11 @@ func readLayout(ctx context.Context, client *garage.Client, source v1alpha1.Memb
 	for _, role := range current.Roles {
 		layout.Roles[role.ID] = topology.Role{Zone: role.Zone, Capacity: role.Capacity}
 	}
+	for id, tracker := range history.Trackers {
+		if tracker.Ack < current.Version {
+			layout.Unacknowledged = append(layout.Unacknowledged, id)
+		}
+	}
 	return layout
 }
 

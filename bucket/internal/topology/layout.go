@@ -17,6 +17,8 @@ type Layout struct {
 	Roles map[string]Role
 	// Draining is set while an older version is in use, because some node has yet to sync its metadata.
 	Draining bool
+	// Unacknowledged has the ids of the nodes, of any version in use, that Garage still awaits to acknowledge this one.
+	Unacknowledged []string
 	// Staged is set when a leader was stopped between staging and applying.
 	Staged bool
 	// Source is the member that this was read from, and through which it is changed.
@@ -143,13 +145,16 @@ func skipDeadNodes(record v1alpha1.Cluster, observed *ObservedState) *SkipDeadNo
 		// Every member has all the metadata, so the wait can only be for a drained node that has left.
 		return &SkipDeadNodes{Version: layout.Version, AllowMissingData: true}
 	}
+	peers := observed.Of(layout.Source).Node.Peers
 	deadWithData := 0
-	for _, peer := range observed.Of(layout.Source).Node.Peers {
+	for _, peer := range peers {
 		if !peer.Up && peer.Draining {
 			deadWithData++
 		}
 	}
-	if deadWithData == 0 {
+	// Garage also waits for a drained node, which stores nothing and so is not marked as draining.
+	awaitsDeadNode := slices.ContainsFunc(layout.Unacknowledged, func(id string) bool { return !peers[id].Up })
+	if deadWithData == 0 && !awaitsDeadNode {
 		return nil
 	}
 	// With one dead the other two have every write. With more, Garage has no quorum to read the old layout from and

@@ -100,6 +100,9 @@ func TestWhenDeadNodesAreSkipped(t *testing.T) {
 		}
 	}
 	dead := func(ids ...string) tt.Change { return peers(topology.Peer{Draining: true}, ids...) }
+	awaited := func(id string) tt.Change {
+		return func(s *tt.Store) { s.Observed.Layout.Unacknowledged = []string{id} }
+	}
 	keepingData := &topology.SkipDeadNodes{Version: tt.LayoutVersion}
 	withoutData := &topology.SkipDeadNodes{Version: tt.LayoutVersion, AllowMissingData: true}
 	for name, test := range map[string]struct {
@@ -110,8 +113,10 @@ func TestWhenDeadNodesAreSkipped(t *testing.T) {
 		"two can only be skipped with their data":                 {tt.New(twoLost, tt.LayoutDraining, dead("node-0", "node-1")), withoutData},
 		"a dead node that stored nothing does not count as a second": {
 			tt.New(oneLost, tt.LayoutDraining, dead("node-0"), peers(topology.Peer{}, "long-gone")), keepingData},
+		"but is skipped, since Garage waits for it too": {tt.New(oneLost, tt.LayoutDraining, awaited("node-0")), keepingData},
+		"one that left long ago is not waited for":      {tt.New(oneLost, tt.LayoutDraining, peers(topology.Peer{}, "long-gone")), nil},
 		"a node that is handing over its data is awaited": {
-			tt.New("0:Draining 0:CopyingMetadata", tt.LayoutDraining, peers(topology.Peer{Up: true, Draining: true}, "node-0")), nil},
+			tt.New("0:Draining 0:CopyingMetadata", tt.LayoutDraining, awaited("node-0")), nil},
 		"a drained node that has left has no data to wait for": {tt.New(three, tt.LayoutDraining), withoutData},
 		"nothing is skipped when Garage waits for nothing":     {tt.New(oneLost, dead("node-0")), nil},
 		"a member that is merely down is never skipped":        {tt.New(oneLost, tt.LayoutDraining, dead("node-0", "node-2"), tt.Down(2)), nil},

@@ -74,7 +74,7 @@ type Node struct {
 // Peer is one node as another sees it.
 type Peer struct {
 	Up bool
-	// Draining is set for a node that stores data in an older layout that is still in use, and none in the current one.
+	// Draining is set for a node that stores data in an older layout that is still in use, and has no role in the current one.
 	Draining bool
 }
 
