@@ -17,5 +17,5 @@
 //	a new phase or transition                               phases.go and statemachine.go
 //	a new kind of loss                                      loss.go
 //	a new fact about the cluster                            observed.go, filled in by bucket/store/observe.go
-//	a new fault for the model test                          model_test.go, events
+//	a new fault for the model test                          the list of events in model_test.go
 package topology

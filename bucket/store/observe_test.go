@@ -1,0 +1,36 @@
+package store
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/platformd/platformd/bucket/internal/topology"
+)
+
+func TestHowAPodIsSummarized(t *testing.T) {
+	since := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "p", UID: "uid", Labels: servingLabels(), Annotations: map[string]string{annotationFactor: "3"}},
+		Status: corev1.PodStatus{
+			Phase:             corev1.PodRunning,
+			PodIP:             "127.0.0.2",
+			Conditions:        []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(since)}},
+			ContainerStatuses: []corev1.ContainerStatus{{Name: garageContainer}},
+		},
+	}
+	running := summarizePod(pod)
+	require.Equal(t, &topology.Pod{Name: "p", IP: "127.0.0.2", RunID: running.RunID, Factor: 3, InService: true, Ready: true, ReadySince: since}, running)
+
+	pod.Status.ContainerStatuses[0].RestartCount++
+	require.NotEqual(t, running.RunID, summarizePod(pod).RunID, "a restart must void the proof that a member is filled")
+
+	pod.DeletionTimestamp = new(metav1.NewTime(since))
+	require.False(t, summarizePod(pod).Ready, "a pod that is stopping still has its Ready condition")
+
+	pod.Status.Phase = corev1.PodPending
+	require.True(t, summarizePod(pod).Pending)
+}
