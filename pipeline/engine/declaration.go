@@ -1,9 +1,3 @@
-// Package engine runs the life of each resource of a Run: apply, await, heal, remove. The Go library and the daemon
-// both drive their Runs with it. It is not part of the public API.
-//
-// A Driver has one goroutine for each Record. Each step of it looks at the object, takes at most one action, stores the
-// outcome in the Record, and only then tells others. Every step can be repeated, so another process can go on from the
-// Records alone.
 package engine
 
 import (
@@ -19,11 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
-	"github.com/platformd/platformd/pipeline/internal/digest"
+	"github.com/platformd/platformd/pipeline/internal/lifecycle"
+	"github.com/platformd/platformd/pipeline/internal/manifest"
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 )
 
-// The defaults of a declaration, and of the wait for an object that will not go.
+// The defaults of a declaration. DefaultPatience is that of the removal timeout, Config.Patience.
 const (
 	DefaultTimeout        = 20 * time.Minute
 	DefaultPollInterval   = 5 * time.Second
@@ -33,7 +28,7 @@ const (
 	// MinInterval keeps a declaration from polling the API server flat out.
 	MinInterval = 10 * time.Millisecond
 	// MaxManifestBytes leaves room, within etcd's limit, for the Record around a manifest.
-	MaxManifestBytes = 1 << 20
+	MaxManifestBytes = manifest.MaxBytes
 )
 
 // Object is a Kubernetes object of any kind. Those that the engine hands out are shared, and must not be changed.
@@ -62,45 +57,47 @@ type Declaration struct {
 
 	Timeout, PollInterval time.Duration
 
-	// isFromRecord marks a stand-in for a declaration that is not known. It has that one's digest, and none of its checks.
+	// isFromRecord marks a declaration that was rebuilt from a Record. It has the original's digest, and none of its checks.
 	isFromRecord bool
 }
 
-func (d *Declaration) timeout() time.Duration { return cmp.Or(d.Timeout, DefaultTimeout) }
-
-func (d *Declaration) pollInterval() time.Duration {
-	return max(cmp.Or(d.PollInterval, DefaultPollInterval), MinInterval)
+// policy fills in the defaults.
+func (d *Declaration) policy(removalTimeout time.Duration) lifecycle.Policy {
+	reconcileEvery := ptr.Deref(d.Spec.ReconcileEvery, metav1.Duration{}).Duration
+	return lifecycle.Policy{
+		Timeout:        cmp.Or(d.Timeout, DefaultTimeout),
+		RemovalTimeout: removalTimeout,
+		PollInterval:   max(cmp.Or(d.PollInterval, DefaultPollInterval), MinInterval),
+		ReconcileEvery: max(cmp.Or(reconcileEvery, DefaultReconcileEvery), MinInterval),
+		GuardFields:    d.GuardFields,
+		Replace:        d.Replace,
+		Final:          d.Final,
+	}
 }
 
-func (d *Declaration) reconcileEvery() time.Duration {
-	return max(cmp.Or(ptr.Deref(d.Spec.ReconcileEvery, metav1.Duration{}).Duration, DefaultReconcileEvery), MinInterval)
-}
-
-// fromRecord is all that can be done for a resource whose declaration has gone: to make it again if it disappears.
-func fromRecord(record *v1alpha1.Record) *Declaration {
+// declarationFromRecord is for a resource whose declaration is not known. It only makes the object again if it disappears.
+func declarationFromRecord(record *v1alpha1.Record) *Declaration {
 	return &Declaration{
 		Spec:   record.Spec,
 		Labels: record.Labels,
-		Render: func(context.Context, map[string]*Object) (Manifest, error) { return storedManifest(record) },
+		Render: func(context.Context, map[string]*Object) (Manifest, error) { return manifest.FromRecord(record) },
 		Ready:  func(*Object) (bool, error) { return true, nil },
 
 		isFromRecord: true,
 	}
 }
 
-// NotYet is the error of a Render that needs something which may still come.
+// NotYet is the transient error of a Render that needs something which may still come.
 type NotYet struct{ Cause error }
 
 func (n NotYet) Error() string { return n.Cause.Error() }
 
-// Digest is a short hash of a value's JSON form.
-func Digest[T any](value T) string { return digest.Of(value) }
-
 // CheckLabels refuses labels that the API server would refuse on a Record.
 func CheckLabels(set map[string]string) error {
 	for _, key := range slices.Sorted(maps.Keys(set)) {
-		if faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(set[key])...); len(faults) > 0 {
-			return fmt.Errorf("label %q: %s", key, faults[0])
+		problems := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(set[key])...)
+		if len(problems) > 0 {
+			return fmt.Errorf("label %q: %s", key, problems[0])
 		}
 	}
 	return nil

@@ -61,8 +61,9 @@ func (h *Home) DropLease(ctx context.Context, namespace, run, holder string) err
 	if err != nil || Holder(lease) != holder {
 		return err
 	}
-	if err := h.Leases.In(namespace).Delete(ctx, lease.Name, *metav1.NewRVDeletionPrecondition(lease.ResourceVersion)); !apierrors.IsNotFound(err) {
-		return err
+	err = h.Leases.In(namespace).Delete(ctx, lease.Name, *metav1.NewRVDeletionPrecondition(lease.ResourceVersion))
+	if apierrors.IsNotFound(err) {
+		return nil
 	}
-	return nil
+	return err
 }

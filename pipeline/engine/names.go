@@ -27,19 +27,20 @@ func RecordName(namespace, run string, spec v1alpha1.RecordSpec) string {
 // recordNames gives each declaration the Record that its object has. That can have another name than RecordName gives, if
 // an edit has only changed how the namespace is written.
 func (d *Driver) recordNames(declarations []*Declaration) []string {
-	names, spare := make([]string, len(declarations)), maps.Clone(d.resources)
+	names := make([]string, len(declarations))
+	unclaimed := maps.Clone(d.resources)
 	for i, declaration := range declarations {
 		names[i] = RecordName(d.Namespace, d.Run, declaration.Spec)
-		delete(spare, names[i])
+		delete(unclaimed, names[i])
 	}
 	for i, declaration := range declarations {
 		if d.resources[names[i]] != nil {
 			continue
 		}
-		for _, name := range slices.Sorted(maps.Keys(spare)) {
-			if spare[name].mayHold(declaration.Spec) {
+		for _, name := range slices.Sorted(maps.Keys(unclaimed)) {
+			if unclaimed[name].mayHaveObjectOf(declaration.Spec) {
 				names[i] = name
-				delete(spare, name)
+				delete(unclaimed, name)
 				break
 			}
 		}
@@ -47,10 +48,12 @@ func (d *Driver) recordNames(declarations []*Declaration) []string {
 	return names
 }
 
-// mayHold errs towards yes: an object that stays where it is can be moved by hand, and one that is deleted is gone.
-func (r *Resource) mayHold(spec v1alpha1.RecordSpec) bool {
-	has, wants := r.placed, spec.Target
-	return has.Name == wants.Name && has.GroupVersionKind().GroupKind() == wants.GroupVersionKind().GroupKind() &&
-		r.outline.KubeconfigSecret == spec.KubeconfigSecret &&
-		(has.Namespace == "" || has.Namespace == wants.Namespace || wants.Namespace == "" && spec.KubeconfigSecret != "")
+// mayHaveObjectOf errs towards yes: an object that stays where it is can be moved by hand, and one that is deleted is gone.
+func (r *Resource) mayHaveObjectOf(spec v1alpha1.RecordSpec) bool {
+	has, wants := r.resolvedTarget, spec.Target
+	sameKind := has.GroupVersionKind().GroupKind() == wants.GroupVersionKind().GroupKind()
+	sameCluster := r.spec.KubeconfigSecret == spec.KubeconfigSecret
+	usesKubeconfigsNamespace := wants.Namespace == "" && spec.KubeconfigSecret != ""
+	mayBeSameNamespace := has.Namespace == "" || has.Namespace == wants.Namespace || usesKubeconfigsNamespace
+	return has.Name == wants.Name && sameKind && sameCluster && mayBeSameNamespace
 }

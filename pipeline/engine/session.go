@@ -40,8 +40,8 @@ func (s *Session) Declared() []*Declared {
 }
 
 type (
-	sessionKey struct{}
-	standInKey struct{}
+	sessionKey       struct{}
+	fakeDiscoveryKey struct{}
 )
 
 // WithSession marks ctx as belonging to a run.
@@ -57,37 +57,13 @@ func SessionOf(ctx context.Context) (*Session, error) {
 	return nil, errors.New("the context does not come from pipeline.Run; pass the one that the function was given")
 }
 
-// WithStandIn has the runs under ctx use a test harness's kinds. See NewAccess.
+// WithStandIn has the runs under ctx use a test harness's kinds in place of discovery. See NewAccess.
 func WithStandIn(ctx context.Context, kinds KindResolver) context.Context {
-	return context.WithValue(ctx, standInKey{}, kinds)
+	return context.WithValue(ctx, fakeDiscoveryKey{}, kinds)
 }
 
-// StandInOf returns nil outside a test harness.
+// StandInOf returns what WithStandIn was given, or nil outside a test harness.
 func StandInOf(ctx context.Context) KindResolver {
-	kinds, _ := ctx.Value(standInKey{}).(KindResolver)
+	kinds, _ := ctx.Value(fakeDiscoveryKey{}).(KindResolver)
 	return kinds
-}
-
-// ResourceError says why a declaration has failed.
-type ResourceError struct {
-	// ID is the resource's id.
-	ID string
-	// Reason is one of the reasons in package v1alpha1, such as Timeout.
-	Reason string
-	// Message holds the cause, and the object's last conditions.
-	Message string
-	// Cause is the error that WithFailed or WithValidate returned, if there was one.
-	Cause error
-}
-
-func (e *ResourceError) Error() string { return "resource " + e.ID + ": " + e.Message }
-
-func (e *ResourceError) Unwrap() error { return e.Cause }
-
-// Err is nil unless the resource has failed.
-func (s State) Err(id string) error {
-	if !s.Failed() {
-		return nil
-	}
-	return &ResourceError{ID: id, Reason: s.Reason, Message: s.Message, Cause: s.Cause}
 }

@@ -7,6 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/platformd/platformd/pipeline/internal/lifecycle"
+	"github.com/platformd/platformd/pipeline/internal/message"
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 	"github.com/platformd/platformd/shared/status"
 )
@@ -18,7 +20,7 @@ type Summary struct {
 	Counts v1alpha1.Counts
 	// Blockers has causes before their effects.
 	Blockers []v1alpha1.Blocker
-	// Settled is false while a resource has yet to look at a change.
+	// Settled is false while a resource has yet to reconcile a change.
 	Settled bool
 	// Orphans are the objects that teardown has left behind.
 	Orphans []string
@@ -31,35 +33,48 @@ func (s Summary) Idle() bool { return s.Counts.Total+s.Counts.Removing+s.Counts.
 func (d *Driver) Summary() Summary {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	s := Summary{Settled: true, Orphans: slices.Clone(d.orphans)}
+	s := Summary{Settled: true, Orphans: d.removals.listOrphans()}
 	for _, r := range d.resources {
-		state := r.state
 		s.Settled = s.Settled && !r.stale
-		switch r.goal.aim {
-		case aimNothing:
-			continue
-		case aimKeep:
+		switch r.goal.intent {
+		case intentApply:
+			s.addDeclared(r.spec.ID, r.state)
+		case intentKeep:
 			s.Counts.Kept++
-			continue
-		case aimRemove:
-			if s.Counts.Removing++; state.Phase != v1alpha1.RecordRemoving && !state.Stuck {
-				state = State{Phase: v1alpha1.RecordRemoving, Reason: v1alpha1.ReasonRemoving}
-			}
-		case aimHold:
-			if s.Counts.Total++; state.Phase == v1alpha1.RecordReady {
-				s.Counts.Ready++
-				continue
-			} else if state.Failed() && state.Reason != v1alpha1.ReasonDependencyFailed {
-				s.Counts.Failed++
-			}
+		case intentRemove:
+			s.addRemoving(r.spec.ID, r.state)
 		}
-		s.Blockers = append(s.Blockers, v1alpha1.Blocker{ID: r.outline.ID, Phase: state.Phase, Reason: state.Reason, Message: shorten(state.Message, 1000)})
 	}
 	slices.SortFunc(s.Blockers, func(a, b v1alpha1.Blocker) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a.ID, b.ID)) })
 	s.Blockers = slices.Clip(s.Blockers[:min(len(s.Blockers), maxBlockers)])
 	return s
 }
 
+func (s *Summary) addDeclared(id string, state lifecycle.State) {
+	s.Counts.Total++
+	if state.Phase == v1alpha1.RecordReady {
+		s.Counts.Ready++
+		return
+	}
+	if state.Failed() && state.Reason != v1alpha1.ReasonDependencyFailed {
+		s.Counts.Failed++
+	}
+	s.addBlocker(id, state)
+}
+
+func (s *Summary) addRemoving(id string, state lifecycle.State) {
+	s.Counts.Removing++
+	if state.Phase != v1alpha1.RecordRemoving && !state.Unwritable { // The state is from before the removal.
+		state = lifecycle.State{Phase: v1alpha1.RecordRemoving, Reason: v1alpha1.ReasonRemoving}
+	}
+	s.addBlocker(id, state)
+}
+
+func (s *Summary) addBlocker(id string, state lifecycle.State) {
+	s.Blockers = append(s.Blockers, v1alpha1.Blocker{ID: id, Phase: state.Phase, Reason: state.Reason, Message: message.Shorten(state.Message, 1000)})
+}
+
+// rank puts failures first, and last the resources that only wait for others.
 func rank(b v1alpha1.Blocker) int {
 	switch {
 	case b.Reason == v1alpha1.ReasonDependencyPending || b.Reason == v1alpha1.ReasonDependencyFailed:
@@ -72,7 +87,7 @@ func rank(b v1alpha1.Blocker) int {
 	return 1
 }
 
-// Status is what a Run's status should be. ending says that it no longer holds its resources.
+// Status is what a Run's status should be. ending says that its teardown has begun.
 func (s Summary) Status(run *v1alpha1.Run, ending bool) v1alpha1.RunStatus {
 	phase, reason, message := v1alpha1.RunProgressing, v1alpha1.ReasonProgressing, "Nothing is declared yet."
 	if len(s.Blockers) > 0 {
@@ -92,7 +107,8 @@ func (s Summary) Status(run *v1alpha1.Run, ending bool) v1alpha1.RunStatus {
 		phase, reason, message = v1alpha1.RunReady, v1alpha1.ReasonReady, "Every resource is ready."
 	}
 	next := RunStatus(run, phase, reason, message)
-	next.Resources, next.Blockers = s.Counts, s.Blockers
+	next.Resources = s.Counts
+	next.Blockers = s.Blockers
 	next.LastValidPlan = "" // Only an invalid Run has one, and the caller's copy may be from that time.
 	return next
 }
@@ -101,12 +117,15 @@ func (s Summary) Status(run *v1alpha1.Run, ending bool) v1alpha1.RunStatus {
 func RunStatus(run *v1alpha1.Run, phase v1alpha1.RunPhase, reason, message string) v1alpha1.RunStatus {
 	const stalled = "Stalled" // Flux stops waiting when it sees this.
 	next := *run.Status.DeepCopy()
-	next.ObservedGeneration, next.Phase, next.Blockers = run.Generation, phase, nil
+	next.ObservedGeneration = run.Generation
+	next.Phase = phase
+	next.Blockers = nil
 	ready := status.False(v1alpha1.ConditionReady, reason, message)
 	if phase == v1alpha1.RunReady {
 		ready.Status = metav1.ConditionTrue
 	}
-	if status.Set(&next.Conditions, run.Generation, ready); phase == v1alpha1.RunFailed || phase == v1alpha1.RunInvalid {
+	status.Set(&next.Conditions, run.Generation, ready)
+	if phase == v1alpha1.RunFailed || phase == v1alpha1.RunInvalid {
 		status.Set(&next.Conditions, run.Generation, status.True(stalled, reason, message))
 	} else {
 		meta.RemoveStatusCondition(&next.Conditions, stalled)
