@@ -34,40 +34,53 @@ type lease struct {
 	released bool
 }
 
-// acquire tells a live holder from a dead one by watching its Lease for as long as that lasts.
+// acquire takes a Run's Lease, unless a live process holds it.
 func acquire(ctx context.Context, home *engine.Home, run *v1alpha1.Run, duration time.Duration) (*lease, error) {
 	host, _ := os.Hostname() // It only helps a person to find the holder.
 	l := &lease{home: home, run: run, duration: duration, holder: host + "_" + strings.ToLower(cryptorand.Text()[:8])}
-	first, err := home.Lease(ctx, run.Namespace, run.Name)
+	seen, err := l.awaitFree(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = l.renew(ctx, seen)
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		return nil, fmt.Errorf("%w; wait for it, or use another id", ErrBusy)
+	}
+	return l, explainLeaseError(err)
+}
+
+// awaitFree returns the Lease, or nil if there is none, once it may be taken. It tells a live holder from a dead one by
+// watching the Lease for as long as that lasts.
+func (l *lease) awaitFree(ctx context.Context) (*coordinationv1.Lease, error) {
+	first, err := l.home.Lease(ctx, l.run.Namespace, l.run.Name)
 	seen := first
-	end := time.Now().Add(engine.LeaseDuration(first))
-	// Only a read that was sent after the end shows that the holder was silent until then. A late reply does not.
-	for isOver := false; err == nil && engine.Holder(seen) != ""; {
-		if engine.Holder(seen) == engine.DaemonHolder {
+	expiry := time.Now().Add(engine.LeaseDuration(first))
+	// Only a read that was sent after the expiry shows that the holder was silent until then. A late reply does not.
+	readAfterExpiry := false
+	for {
+		switch holder := engine.Holder(seen); {
+		case err != nil:
+			return nil, explainLeaseError(err)
+		case holder == "":
+			return seen, nil
+		case holder == engine.DaemonHolder:
 			return nil, errTornDown
-		}
-		if seen.ResourceVersion != first.ResourceVersion {
-			return nil, fmt.Errorf("%w: %s; wait for it, or use another id", ErrBusy, engine.Holder(seen))
-		}
-		if isOver {
-			break
+		case seen.ResourceVersion != first.ResourceVersion:
+			return nil, fmt.Errorf("%w: %s; wait for it, or use another id", ErrBusy, holder)
+		case readAfterExpiry:
+			return seen, nil
 		}
 		select {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-time.After(engine.LeaseDuration(first) / 15):
 		}
-		isOver = !time.Now().Before(end)
-		seen, err = home.Lease(ctx, run.Namespace, run.Name)
+		readAfterExpiry = !time.Now().Before(expiry)
+		seen, err = l.home.Lease(ctx, l.run.Namespace, l.run.Name)
 	}
-	if err == nil {
-		err = l.renew(ctx, seen)
-	}
-	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
-		return nil, fmt.Errorf("%w; wait for it, or use another id", ErrBusy)
-	}
-	return l, kube.Explain(err, coordinationv1.Resource("leases"))
 }
+
+func explainLeaseError(err error) error { return kube.Explain(err, coordinationv1.Resource("leases")) }
 
 func (l *lease) renew(ctx context.Context, seen *coordinationv1.Lease) error {
 	sent := time.Now()
@@ -78,30 +91,34 @@ func (l *lease) renew(ctx context.Context, seen *coordinationv1.Lease) error {
 	return err
 }
 
-// keep renews the Lease, and returns why it no longer does. An outage only pauses the writes: nobody else can take the
+// keepRenewing renews the Lease, and returns why it no longer does. An outage only pauses the writes: nobody else can take the
 // Lease during one, and the daemon starts its wait again after it. A server that refuses this process for as long as the
 // Lease lasts is no outage, since it serves others.
-func (l *lease) keep(ctx context.Context, log *slog.Logger, giveUpAfter time.Duration, checkRun func(context.Context) error) error {
-	for notRefused := time.Now(); ; {
+func (l *lease) keepRenewing(ctx context.Context, log *slog.Logger, giveUpAfter time.Duration, checkRun func(context.Context) error) error {
+	notRefused := time.Now()
+	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(l.duration / 5):
 		}
-		err := panics.Catch(log, "renewing the Lease", func() error { return l.keepOnce(ctx, checkRun) })
+		err := panics.Catch(log, "renewing the Lease", func() error { return l.renewIfOurs(ctx, checkRun) })
 		if !kube.IsRefusal(err) && !apierrors.IsUnauthorized(err) {
 			notRefused = time.Now()
 		}
-		switch silence := time.Since(*l.renewed.Load()); {
+		silence := time.Since(*l.renewed.Load())
+		isAbandoned := silence > max(giveUpAfter, engine.DefaultAbandonAfter)
+		isLockedOut := min(silence, time.Since(notRefused)) > l.duration
+		switch {
 		case errors.Is(err, ErrLeaseLost) || errors.Is(err, ErrEnded):
 			return err
-		case err != nil && (silence > max(giveUpAfter, engine.DefaultAbandonAfter) || min(silence, time.Since(notRefused)) > l.duration):
-			return fmt.Errorf("%w: it could not be renewed for %s: %w", ErrLeaseLost, silence.Round(time.Second), kube.Explain(err, coordinationv1.Resource("leases")))
+		case err != nil && (isAbandoned || isLockedOut):
+			return fmt.Errorf("%w: it could not be renewed for %s: %w", ErrLeaseLost, silence.Round(time.Second), explainLeaseError(err))
 		}
 	}
 }
 
-func (l *lease) keepOnce(ctx context.Context, checkRun func(context.Context) error) error {
+func (l *lease) renewIfOurs(ctx context.Context, checkRun func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, max(l.duration, 5*time.Second))
 	defer cancel()
 	seen, err := l.home.Lease(ctx, l.run.Namespace, l.run.Name)
@@ -130,6 +147,7 @@ func (l *lease) mayWrite() error {
 
 func (l *lease) fence(next http.RoundTripper) http.RoundTripper { return fence{l, next} }
 
+// fence fails every request while the Lease may be another process's.
 type fence struct {
 	lease *lease
 	next  http.RoundTripper

@@ -22,10 +22,10 @@ import (
 type Option func(*settings)
 
 type settings struct {
-	config                                *rest.Config
-	namespace, account                    string
-	log                                   *slog.Logger
-	abandonAfter, leaseDuration, patience time.Duration
+	config                                      *rest.Config
+	namespace, account                          string
+	log                                         *slog.Logger
+	abandonAfter, leaseDuration, removalTimeout time.Duration
 }
 
 // WithConfig names the cluster that holds the Run. The default is kubectl's: KUBECONFIG, ~/.kube/config, or the pod's
@@ -51,17 +51,17 @@ func WithLeaseDuration(d time.Duration) Option { return func(s *settings) { s.le
 
 // WithRemovalTimeout sets how long to wait for an object to go before it is reported as an orphan. The default is ten
 // minutes.
-func WithRemovalTimeout(d time.Duration) Option { return func(s *settings) { s.patience = d } }
+func WithRemovalTimeout(d time.Duration) Option { return func(s *settings) { s.removalTimeout = d } }
 
 func resolve(ctx context.Context, options []Option) (settings, error) {
-	s := settings{log: slog.Default(), abandonAfter: engine.DefaultAbandonAfter, leaseDuration: engine.DefaultLeaseDuration, patience: engine.DefaultPatience}
+	s := settings{log: slog.Default(), abandonAfter: engine.DefaultAbandonAfter, leaseDuration: engine.DefaultLeaseDuration, removalTimeout: engine.DefaultPatience}
 	for _, option := range options {
 		option(&s)
 	}
 	switch {
 	case s.leaseDuration < time.Second || s.leaseDuration%time.Second != 0:
 		return s, fmt.Errorf("WithLeaseDuration is %s; give whole seconds, at least one", s.leaseDuration)
-	case s.abandonAfter <= 0 || s.patience <= 0:
+	case s.abandonAfter <= 0 || s.removalTimeout <= 0:
 		return s, errors.New("WithAbandonAfter and WithRemovalTimeout take a positive duration")
 	}
 	if s.config == nil {
@@ -76,7 +76,8 @@ func resolve(ctx context.Context, options []Option) (settings, error) {
 			}
 		}
 	}
-	s.config, s.namespace = rest.CopyConfig(s.config), cmp.Or(s.namespace, metav1.NamespaceDefault)
+	s.namespace = cmp.Or(s.namespace, metav1.NamespaceDefault)
+	s.config = rest.CopyConfig(s.config)
 	s.config.QPS = -1 // The engine bounds its own load.
 	if s.account != "" {
 		return s, nil

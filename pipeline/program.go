@@ -26,7 +26,7 @@ const (
 	statusTimeout = 30 * time.Second
 )
 
-// program is this process's hold on one Run.
+// program is this process's part in one Run: its Lease, its Driver and the writer of its status.
 type program struct {
 	settings
 	home   *engine.Home
@@ -60,7 +60,7 @@ func start(ctx context.Context, id string, options []Option) (*program, error) {
 		return nil, err
 	}
 	p.ctx, p.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
-	p.background.Go(func() { p.cancel(p.lease.keep(p.ctx, s.log, s.abandonAfter, p.checkRun)) })
+	p.background.Go(func() { p.cancel(p.lease.keepRenewing(p.ctx, s.log, s.abandonAfter, p.checkRun)) })
 	if err := p.startDriver(ctx); err != nil {
 		p.stop()
 		return nil, err
@@ -110,7 +110,7 @@ func (p *program) startDriver(ctx context.Context) error {
 	}
 	changed := make(chan struct{}, 1)
 	p.driver, err = engine.NewDriver(p.ctx, engine.Config{
-		Home: home, Access: access, Namespace: p.namespace, Run: p.run.Name, Account: p.account, Log: p.log, Patience: p.patience,
+		Home: home, Access: access, Namespace: p.namespace, Run: p.run.Name, Account: p.account, Log: p.log, Patience: p.removalTimeout,
 		MayWrite: p.lease.mayWrite,
 		OnChange: func() {
 			select {
@@ -145,7 +145,8 @@ func (p *program) checkRun(ctx context.Context) error {
 // report keeps the Run's status up to date. It tries a failed write again, since no other change may follow.
 func (p *program) report(home *engine.Home, changed <-chan struct{}) {
 	stored := p.run
-	for failed := false; ; {
+	failed := false
+	for {
 		if !failed {
 			select {
 			case <-p.ctx.Done():
@@ -174,9 +175,10 @@ func (p *program) report(home *engine.Home, changed <-chan struct{}) {
 
 // writeStatus returns the Run as it is stored now, or as it was if the write fails.
 func (p *program) writeStatus(home *engine.Home, run *v1alpha1.Run) (*v1alpha1.Run, error) {
-	summary, ending := p.driver.Summary(), p.ending.Load()
+	summary := p.driver.Summary()
+	ending := p.ending.Load()
 	if ending && summary.Counts.Removing == 0 {
-		return run, nil // The last status is close's to write.
+		return run, nil // close writes the last status.
 	}
 	ctx, cancel := context.WithTimeout(p.ctx, statusTimeout)
 	defer cancel()

@@ -63,13 +63,13 @@ func validateCommand() *cobra.Command {
 	return cmd
 }
 
-// subject is the Run that a command was asked about.
-type subject struct {
+// runRef is the Run that a command was asked about.
+type runRef struct {
 	home            *engine.Home
 	namespace, name string
 }
 
-func aboutRun(conn *cli.Connection, use, short string, run func(*cobra.Command, subject) error) *cobra.Command {
+func runCommand(conn *cli.Connection, use, short string, run func(*cobra.Command, runRef) error) *cobra.Command {
 	return &cobra.Command{
 		Use: use + " RUN", Short: short, Args: cli.OneName("Run"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -77,7 +77,7 @@ func aboutRun(conn *cli.Connection, use, short string, run func(*cobra.Command, 
 			if err != nil {
 				return err
 			}
-			s := subject{name: strings.TrimPrefix(args[0], "run/")}
+			s := runRef{name: strings.TrimPrefix(args[0], "run/")}
 			if s.namespace, err = conn.Namespace(); err != nil {
 				return err
 			}
@@ -92,7 +92,7 @@ func aboutRun(conn *cli.Connection, use, short string, run func(*cobra.Command, 
 var errNoRun = errors.New("there is no Run")
 
 // read returns a nil Run if only what it kept is left.
-func (s subject) read(ctx context.Context) (*v1alpha1.Run, []*v1alpha1.Record, error) {
+func (s runRef) read(ctx context.Context) (*v1alpha1.Run, []*v1alpha1.Record, error) {
 	records, err := s.home.RecordsOf(ctx, s.namespace, s.name)
 	if err != nil {
 		return nil, nil, err
@@ -109,7 +109,7 @@ func (s subject) read(ctx context.Context) (*v1alpha1.Run, []*v1alpha1.Record, e
 
 func eventsCommand(conn *cli.Connection) *cobra.Command {
 	var format *cli.Format
-	cmd := aboutRun(conn, "events", "List what has happened to a Run's resources, oldest first", func(cmd *cobra.Command, s subject) error {
+	cmd := runCommand(conn, "events", "List what has happened to a Run's resources, oldest first", func(cmd *cobra.Command, s runRef) error {
 		events, err := s.home.EventsOf(cmd.Context(), s.namespace, s.name)
 		if err != nil {
 			return err
@@ -136,7 +136,7 @@ func eventsCommand(conn *cli.Connection) *cobra.Command {
 }
 
 func releaseCommand(conn *cli.Connection) *cobra.Command {
-	return aboutRun(conn, "release", "Have the daemon remove what a Run has kept", func(cmd *cobra.Command, s subject) error {
+	return runCommand(conn, "release", "Have the daemon remove what a Run has kept", func(cmd *cobra.Command, s runRef) error {
 		_, records, err := s.read(cmd.Context())
 		if err != nil {
 			return err

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/platformd/platformd/pipeline/engine"
+	"github.com/platformd/platformd/pipeline/internal/takeover"
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 	"github.com/platformd/platformd/shared/daemon"
 	"github.com/platformd/platformd/shared/loop"
@@ -33,26 +34,26 @@ type sharedAccess struct {
 type runState struct {
 	// drivers has more than one only while a Run has the name of an earlier one whose account has kept something.
 	drivers map[string]*engine.Driver
-	// holding names the Run and generation that the driver was last told of, and invalid says why that could not be held.
-	holding string
-	invalid error
+	// declaredVersion names the Run and generation that the driver was last told of, and invalid says why that does not compile.
+	declaredVersion string
+	invalid         error
 	// lastValid is the Run as it was when the driver was last given its resources.
 	lastValid *v1alpha1.Run
 	// savedPlan is what an invalid Run's status should hold of that.
 	savedPlan string
-	// cleared has the deleted objects whose deletion was found to be no uninstall.
-	cleared sets.Set[types.UID]
-	// written identifies the last status that was written, at statusAt.
-	written  string
-	statusAt time.Time
-	// size is the number of Records, to which the cost of a reconcile is proportional. Drivers read it.
-	size atomic.Int64
+	// ordinaryDeletions has the deleted objects whose deletion was found not to come from an uninstall.
+	ordinaryDeletions sets.Set[types.UID]
+	// lastStatus identifies the last status that was written, at lastStatusAt.
+	lastStatus   string
+	lastStatusAt time.Time
+	// recordCount is the number of Records, to which the cost of a reconcile is proportional. Drivers read it.
+	recordCount atomic.Int64
 	// takenOver is the UID of a program's Run that is now the daemon's.
-	takenOver types.UID
-	vigil     vigil
+	takenOver     types.UID
+	leaseObserver takeover.LeaseObserver
 }
 
-// lead lends the drivers the leader's context, and stops them before the Lease is given up.
+// lead gives the drivers the leader's context, and stops them before the Lease is given up.
 func (c *controller) lead(ctx context.Context) error {
 	c.term.Store(&ctx)
 	defer c.metrics.export()()
@@ -70,7 +71,7 @@ func (c *controller) state(key loop.Key) *runState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.states[key] == nil {
-		c.states[key] = &runState{drivers: map[string]*engine.Driver{}, cleared: sets.New[types.UID]()}
+		c.states[key] = &runState{drivers: map[string]*engine.Driver{}, ordinaryDeletions: sets.New[types.UID]()}
 	}
 	return c.states[key]
 }
@@ -98,14 +99,14 @@ func (c *controller) driver(ctx context.Context, key loop.Key, s *runState, name
 		return nil, err
 	}
 	who := account{key.Namespace, name}
-	access, err := c.borrowAccess(who)
+	access, err := c.acquireAccess(who)
 	if err != nil {
 		return nil, err
 	}
 	driver, err := engine.NewDriver(*term, engine.Config{
-		Home: c.home, Access: access, Namespace: key.Namespace, Run: key.Name, Account: name, Log: c.rt.Log, Patience: c.patience,
+		Home: c.home, Access: access, Namespace: key.Namespace, Run: key.Name, Account: name, Log: c.rt.Log, Patience: c.removalTimeout,
 		MayWrite:    func() error { return daemon.MayWrite(*term) },
-		OnChange:    func() { c.loop.AddAfter(key, 10*time.Millisecond+time.Duration(s.size.Load())*100*time.Microsecond) },
+		OnChange:    func() { c.loop.AddAfter(key, batchDelay(s.recordCount.Load())) },
 		OnEvent:     c.metrics.count,
 		BindingMode: c.bindingMode,
 		NamespaceEnding: func(ctx context.Context) bool {
@@ -114,13 +115,19 @@ func (c *controller) driver(ctx context.Context, key loop.Key, s *runState, name
 		},
 	})
 	if err != nil {
-		c.returnAccess(who)
+		c.releaseAccess(who)
 		return nil, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s.drivers[name], c.running[driver] = driver, true
+	s.drivers[name] = driver
+	c.running[driver] = true
 	return driver, nil
+}
+
+// batchDelay lets the changes of a large Run pile up, so that one reconcile reports many of them.
+func batchDelay(recordCount int64) time.Duration {
+	return 10*time.Millisecond + time.Duration(recordCount)*100*time.Microsecond
 }
 
 // bindingMode reads with the daemon's own rights, since few accounts have any outside their namespace. A Run learns no
@@ -137,9 +144,9 @@ func (c *controller) stopDriver(s *runState, name string) {
 	driver := s.drivers[name]
 	driver.Stop()
 	delete(s.drivers, name)
-	s.holding = ""
+	s.declaredVersion = ""
 	s.lastValid = nil
-	c.returnAccess(account{driver.Namespace, name})
+	c.releaseAccess(account{driver.Namespace, name})
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.running, driver)
@@ -156,7 +163,7 @@ func (c *controller) refusal(who account) string {
 	return ""
 }
 
-func (c *controller) borrowAccess(who account) (*engine.Access, error) {
+func (c *controller) acquireAccess(who account) (*engine.Access, error) {
 	if refusal := c.refusal(who); refusal != "" {
 		return nil, loop.Stall(errors.New(refusal))
 	}
@@ -175,10 +182,11 @@ func (c *controller) borrowAccess(who account) (*engine.Access, error) {
 	return c.accesses[who].Access, nil
 }
 
-func (c *controller) returnAccess(who account) {
+func (c *controller) releaseAccess(who account) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.accesses[who].users--; c.accesses[who].users == 0 {
+	c.accesses[who].users--
+	if c.accesses[who].users == 0 {
 		c.accesses[who].Close()
 		delete(c.accesses, who)
 	}

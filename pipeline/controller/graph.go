@@ -14,7 +14,7 @@ import (
 )
 
 func graphCommand(conn *cli.Connection) *cobra.Command {
-	return aboutRun(conn, "graph", "Draw a Run's dependencies and flows in Mermaid", func(cmd *cobra.Command, s subject) error {
+	return runCommand(conn, "graph", "Draw a Run's dependencies and flows in Mermaid", func(cmd *cobra.Command, s runRef) error {
 		v, err := s.view(cmd.Context())
 		if err == nil {
 			_, err = io.WriteString(cmd.OutOrStdout(), v.mermaid())

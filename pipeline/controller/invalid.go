@@ -17,8 +17,8 @@ import (
 // An edit that makes a Run invalid changes nothing: the last valid plan goes on. For as long as the Run is invalid its
 // status holds that plan, so that the next leader goes on with it too.
 
-// holdGeneration tells the driver what the Run's present generation asks for.
-func (c *controller) holdGeneration(ctx context.Context, s *runState, run *v1alpha1.Run, driver *engine.Driver) error {
+// declareGeneration tells the driver what the Run's present generation asks for.
+func (c *controller) declareGeneration(ctx context.Context, s *runState, run *v1alpha1.Run, driver *engine.Driver) error {
 	declarations, invalid := plan.Compile(run, driver.Access.Secret)
 	s.invalid = invalid
 	if invalid == nil {
@@ -92,5 +92,5 @@ func (c *controller) dropSavedPlan(ctx context.Context, s *runState, run *v1alph
 func (c *controller) reportInvalid(ctx context.Context, key loop.Key, s *runState, run *v1alpha1.Run) error {
 	next := engine.RunStatus(run, v1alpha1.RunInvalid, v1alpha1.ReasonInvalid, strings.ReplaceAll(s.invalid.Error(), "\n", "; "))
 	next.LastValidPlan = s.savedPlan
-	return c.report(ctx, key, s, run, next)
+	return c.updateStatus(ctx, key, s, run, next)
 }

@@ -18,8 +18,8 @@ import (
 
 // Part is the pipeline part of the daemon.
 type Part struct {
-	namespaces []string
-	patience   time.Duration
+	namespaces     []string
+	removalTimeout time.Duration
 }
 
 // NewPart returns the part.
@@ -31,14 +31,14 @@ func (*Part) Name() string { return "pipeline" }
 // Flags implements daemon.Part.
 func (p *Part) Flags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&p.namespaces, "pipeline-namespaces", nil, "Namespaces whose Runs are driven (default all)")
-	flags.DurationVar(&p.patience, "pipeline-removal-timeout", engine.DefaultPatience, "How long to wait for an object to go, or for lost access to return, before it is reported as an orphan")
+	flags.DurationVar(&p.removalTimeout, "pipeline-removal-timeout", engine.DefaultPatience, "How long to wait for an object to go, or for lost access to return, before it is reported as an orphan")
 }
 
 const byRun = "run"
 
 // Setup implements daemon.Part.
 func (p *Part) Setup(ctx context.Context, rt *daemon.Runtime) (err error) {
-	if p.patience <= 0 {
+	if p.removalTimeout <= 0 {
 		return errors.New("--pipeline-removal-timeout must be positive")
 	}
 	c := &controller{
@@ -63,7 +63,7 @@ func (p *Part) Setup(ctx context.Context, rt *daemon.Runtime) (err error) {
 	c.metrics = newMetrics(rt.Metrics, c.runs)
 	c.loop = rt.Loop("pipeline", 8, c.reconcile)
 	loop.On(c.loop, c.runs, loop.Self)
-	// A driver knows its own Records. Only what others do to them is news.
+	// A driver knows its own Records. Only a deleted or kept one may need a driver to be started.
 	loop.On(c.loop, c.records, func(r *v1alpha1.Record) []loop.Key {
 		if r.DeletionTimestamp == nil && r.Spec.KeptUntil == nil {
 			return nil

@@ -51,7 +51,7 @@ func (p *policyCheck) verify(ctx context.Context) error {
 		_, policyErr := admission.ValidatingAdmissionPolicies().Get(ctx, name, metav1.GetOptions{})
 		binding, bindingErr := admission.ValidatingAdmissionPolicyBindings().Get(ctx, name, metav1.GetOptions{})
 		switch err := cmp.Or(policyErr, bindingErr); {
-		case apierrors.IsNotFound(err) || err == nil && (binding.Spec.PolicyName != name || !slices.Contains(binding.Spec.ValidationActions, admissionregistrationv1.Deny)):
+		case apierrors.IsNotFound(err), err == nil && !enforces(binding, name):
 			return fmt.Errorf("the admission policy %s is not in force, so %s; install it with the Helm chart or "+
 				"`kubectl apply --server-side -f deploy/base.yaml`", name, p.danger)
 		case err != nil:
@@ -60,4 +60,8 @@ func (p *policyCheck) verify(ctx context.Context) error {
 	}
 	p.verified = time.Now()
 	return nil
+}
+
+func enforces(binding *admissionregistrationv1.ValidatingAdmissionPolicyBinding, policy string) bool {
+	return binding.Spec.PolicyName == policy && slices.Contains(binding.Spec.ValidationActions, admissionregistrationv1.Deny)
 }

@@ -41,13 +41,14 @@ type entry struct {
 	KeptUntil *metav1.Time         `json:"keptUntil,omitempty"`
 }
 
-func (s subject) view(ctx context.Context) (view, error) {
+func (s runRef) view(ctx context.Context) (view, error) {
 	run, records, err := s.read(ctx)
 	if err != nil {
 		return view{}, err
 	}
 	v := view{Run: s.name, Phase: v1alpha1.RunKept, Message: "The Run is gone."}
-	parents, ready := map[string]string{}, sets.New[string]()
+	parents := map[string]string{}
+	ready := sets.New[string]()
 	for _, record := range records {
 		for _, child := range record.Spec.Children {
 			parents[child] = record.Spec.ID
@@ -55,14 +56,24 @@ func (s subject) view(ctx context.Context) (view, error) {
 	}
 	for _, record := range records {
 		spec := record.Spec
-		e := entry{spec.ID, spec.Target, cmp.Or(record.Status.Phase, v1alpha1.RecordConverging), readyMessage(record.Status.Conditions),
-			cmp.Or(spec.Parent, parents[spec.ID]), spec.DependsOn, spec.Flows, spec.KeptUntil}
-		if v.Resources = append(v.Resources, e); e.Phase == v1alpha1.RecordReady {
+		e := entry{
+			ID:        spec.ID,
+			Object:    spec.Target,
+			Phase:     cmp.Or(record.Status.Phase, v1alpha1.RecordConverging),
+			Message:   readyMessage(record.Status.Conditions),
+			Parent:    cmp.Or(spec.Parent, parents[spec.ID]),
+			DependsOn: spec.DependsOn,
+			Flows:     spec.Flows,
+			KeptUntil: spec.KeptUntil,
+		}
+		v.Resources = append(v.Resources, e)
+		if e.Phase == v1alpha1.RecordReady {
 			ready.Insert(e.ID)
 		}
 	}
 	if run != nil {
-		v.Phase, v.Message = cmp.Or(run.Status.Phase, v1alpha1.RunProgressing), readyMessage(run.Status.Conditions)
+		v.Phase = cmp.Or(run.Status.Phase, v1alpha1.RunProgressing)
+		v.Message = readyMessage(run.Status.Conditions)
 		v.addPending(run, ready)
 	}
 	slices.SortFunc(v.Resources, func(a, b entry) int { return cmp.Compare(a.ID, b.ID) })
@@ -74,7 +85,7 @@ func (v *view) addPending(run *v1alpha1.Run, ready sets.Set[string]) {
 	if v.Phase == v1alpha1.RunEnding || v.Phase == v1alpha1.RunExpired {
 		return
 	}
-	declarations, _ := plan.Compile(run, nil) // The Run's message has the faults.
+	declarations, _ := plan.Compile(run, nil) // The Run's message has the errors.
 	for _, d := range declarations {
 		spec := d.Spec
 		if slices.ContainsFunc(v.Resources, func(e entry) bool { return e.ID == spec.ID }) {
@@ -86,7 +97,8 @@ func (v *view) addPending(run *v1alpha1.Run, ready sets.Set[string]) {
 		}
 		for _, blocker := range run.Status.Blockers {
 			if blocker.ID == e.ID {
-				e.Phase, e.Message = blocker.Phase, cmp.Or(e.Message, blocker.Message)
+				e.Phase = blocker.Phase
+				e.Message = cmp.Or(e.Message, blocker.Message)
 			}
 		}
 		v.Resources = append(v.Resources, e)
@@ -129,9 +141,10 @@ func (v view) printTree(out io.Writer) error {
 func treeCommand(conn *cli.Connection) *cobra.Command {
 	var format *cli.Format
 	var follow bool
-	cmd := aboutRun(conn, "tree", "Show a Run's resources, their states and what blocks them", func(cmd *cobra.Command, s subject) error {
+	cmd := runCommand(conn, "tree", "Show a Run's resources, their states and what blocks them", func(cmd *cobra.Command, s runRef) error {
 		out := cmd.OutOrStdout()
-		for last := (view{}); ; {
+		var last view
+		for {
 			v, err := s.view(cmd.Context())
 			switch {
 			case last.Run != "" && errors.Is(err, errNoRun):

@@ -43,7 +43,8 @@ func WithScheme(addToScheme ...func(*runtime.Scheme) error) ClientOption {
 // inline credentials. If those do not work, the declarations fail: no other identity is ever tried.
 func NewClientFromSecret(secret pipeline.SecretRef, options ...ClientOption) *Client {
 	c := NewClientInCluster(options...)
-	c.remote, c.secret = true, secret.Name()
+	c.remote = true
+	c.secret = secret.Name()
 	return c
 }
 

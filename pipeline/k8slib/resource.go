@@ -37,12 +37,7 @@ func Resource[T any, P Object[T]](ctx context.Context, client *Client, name stri
 	declared := &engine.Declared{ID: o.Spec.ID}
 	session, err := engine.SessionOf(ctx)
 	if err == nil {
-		if err = context.Cause(ctx); err == nil {
-			err = complete[T, P](o, session, client, name, object)
-		}
-		if err == nil {
-			declared.Resource, err = session.Driver.Declare(&o.Declaration)
-		}
+		declared.Resource, err = declare[T, P](ctx, o, session, client, name, object)
 		defer session.Note(declared)
 	}
 	if err != nil {
@@ -55,6 +50,16 @@ func Resource[T any, P Object[T]](ctx context.Context, client *Client, name stri
 	return &Handle[T]{declared}
 }
 
+func declare[T any, P Object[T]](ctx context.Context, o *options[T], session *engine.Session, client *Client, name string, object P) (*engine.Resource, error) {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	if err := complete[T, P](o, session, client, name, object); err != nil {
+		return nil, err
+	}
+	return session.Driver.Declare(&o.Declaration)
+}
+
 // complete checks the declaration and gives it its manifest.
 func complete[T any, P Object[T]](o *options[T], session *engine.Session, client *Client, name string, object P) error {
 	if object == nil {
@@ -64,7 +69,9 @@ func complete[T any, P Object[T]](o *options[T], session *engine.Session, client
 	if err = cmp.Or(o.err, err, engine.CheckLabels(o.Labels), checkEdges(session, o.Spec)); err != nil {
 		return err
 	}
-	if own := untyped.GetName(); own != "" && own != name || untyped.GetGenerateName() != "" {
+	own := untyped.GetName()
+	hasOtherName := own != "" && own != name
+	if hasOtherName || untyped.GetGenerateName() != "" {
 		return fmt.Errorf("the object has a name of its own; leave metadata.name and generateName empty, or declare it as %q", own)
 	}
 	if name == "" || o.Spec.ID == "" || len(rest.IsValidPathSegmentName(name)) > 0 {
@@ -84,7 +91,9 @@ func complete[T any, P Object[T]](o *options[T], session *engine.Session, client
 	if err != nil {
 		return err
 	}
-	o.Final, o.Spec.Target, o.Spec.KubeconfigSecret = true, targetOf(untyped), client.secret
+	o.Final = true
+	o.Spec.Target = targetOf(untyped)
+	o.Spec.KubeconfigSecret = client.secret
 	if earlier, ok := resumedManifest[T, P](session.Driver, client, o.Spec, manifest); ok {
 		manifest = earlier
 	}

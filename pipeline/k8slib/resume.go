@@ -25,8 +25,10 @@ func resumedManifest[T any, P Object[T]](driver *engine.Driver, client *Client, 
 	// The type tells an unset field from a pointer to zero, such as `replicas: 0`, but it hides fields that it has lost.
 	// The comparison without empty values does the reverse.
 	rewritten, err := rewrite[T, P](client, earlier.Object)
-	isSame := err == nil && rewritten.Digest == declared.Digest && reflect.DeepEqual(withoutEmpty(earlier.Object.Object), withoutEmpty(declared.Object.Object))
-	return earlier, isSame
+	if err != nil || rewritten.Digest != declared.Digest {
+		return engine.Manifest{}, false
+	}
+	return earlier, reflect.DeepEqual(withoutEmpty(earlier.Object.Object), withoutEmpty(declared.Object.Object))
 }
 
 // rewrite returns the manifest that this program would make of an object.

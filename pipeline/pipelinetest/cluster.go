@@ -136,12 +136,14 @@ func (c *cluster) insert(at key, object *engine.Object) *engine.Object {
 }
 
 func (c *cluster) store(at key, object *engine.Object) *engine.Object {
-	change, old := watch.Added, c.objects[at]
+	change := watch.Added
+	old := c.objects[at]
 	if old != nil {
 		if reflect.DeepEqual(old, object) {
 			return old
 		}
-		if change = watch.Modified; !reflect.DeepEqual(old.Object["spec"], object.Object["spec"]) {
+		change = watch.Modified
+		if !reflect.DeepEqual(old.Object["spec"], object.Object["spec"]) {
 			object.SetGeneration(old.GetGeneration() + 1)
 		}
 	}
@@ -150,7 +152,8 @@ func (c *cluster) store(at key, object *engine.Object) *engine.Object {
 	c.objects[at] = object
 	if object.GetDeletionTimestamp() != nil && len(object.GetFinalizers()) == 0 {
 		delete(c.objects, at)
-		if change = watch.Deleted; !at.isBookkeeping() {
+		change = watch.Deleted
+		if !at.isBookkeeping() {
 			c.deleted = append(c.deleted, nameOf(object))
 		}
 	}

@@ -70,7 +70,8 @@ func (h *Harness) Start(ctx context.Context, id string, fn func(pipeline.Context
 
 // Advance moves the clock, and returns when all that was due has happened.
 func (h *Harness) Advance(d time.Duration) {
-	if time.Sleep(d); h.fakeClock {
+	time.Sleep(d)
+	if h.fakeClock {
 		synctest.Wait()
 	}
 }
@@ -204,7 +205,8 @@ func (h *Harness) left(kept bool) (names []string) {
 			keeps := func(spec v1alpha1.RecordSpec) bool {
 				return spec.KeptUntil != nil && spec.Target.Kind == object.GetKind() && spec.Target.Name == object.GetName()
 			}
-			if h.cluster.made.Has(object.GetUID()) && slices.ContainsFunc(slices.Collect(maps.Values(h.cluster.records)), keeps) == kept {
+			isKept := slices.ContainsFunc(slices.Collect(maps.Values(h.cluster.records)), keeps)
+			if h.cluster.made.Has(object.GetUID()) && isKept == kept {
 				names = append(names, nameOf(object))
 			}
 		}

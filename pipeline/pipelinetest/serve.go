@@ -55,8 +55,9 @@ func (c *cluster) RoundTrip(request *http.Request) (*http.Response, error) {
 			refusal = apierrors.NewInternalError(err)
 		}
 		status := refusal.Status()
-		status.APIVersion, status.Kind = "v1", "Status"
-		reply, response.StatusCode = &status, int(status.Code)
+		status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
+		reply = &status
+		response.StatusCode = int(status.Code)
 	}
 	text, err := json.Marshal(reply)
 	response.Body = io.NopCloser(bytes.NewReader(text))
@@ -67,12 +68,16 @@ func (c *cluster) RoundTrip(request *http.Request) (*http.Response, error) {
 func parsePath(path string) (at key) {
 	parts := strings.Split(strings.Trim(path, "/"), "/")
 	if parts[0] == "apis" {
-		at.resource.Group, parts = parts[1], parts[1:]
+		at.resource.Group = parts[1]
+		parts = parts[1:]
 	}
-	if parts = parts[2:]; len(parts) > 2 && parts[0] == "namespaces" {
-		at.namespace, parts = parts[1], parts[2:]
+	parts = parts[2:]
+	if len(parts) > 2 && parts[0] == "namespaces" {
+		at.namespace = parts[1]
+		parts = parts[2:]
 	}
-	if at.resource.Resource = parts[0]; len(parts) > 1 {
+	at.resource.Resource = parts[0]
+	if len(parts) > 1 {
 		at.name = parts[1]
 	}
 	return at
@@ -99,7 +104,8 @@ func (c *cluster) serve(request *http.Request, at key, body []byte) (runtime.Obj
 		return present, nil
 	case verb == Delete:
 		var options metav1.DeleteOptions
-		if _ = json.Unmarshal(body, &options); options.Preconditions != nil && ptr.Deref(options.Preconditions.UID, present.GetUID()) != present.GetUID() {
+		_ = json.Unmarshal(body, &options) // A delete may have no body.
+		if options.Preconditions != nil && ptr.Deref(options.Preconditions.UID, present.GetUID()) != present.GetUID() {
 			return nil, apierrors.NewConflict(at.resource, at.name, errors.New("it has another UID"))
 		}
 		c.remove(at)
@@ -110,18 +116,22 @@ func (c *cluster) serve(request *http.Request, at key, body []byte) (runtime.Obj
 
 func (c *cluster) list(at key, query url.Values) (runtime.Object, error) {
 	selector, err := labels.Parse(query.Get("labelSelector"))
+	if err != nil {
+		return nil, err
+	}
 	run, byRun := strings.CutPrefix(query.Get("fieldSelector"), "spec.run=")
 	list := &unstructured.UnstructuredList{}
 	list.SetAPIVersion("v1")
 	list.SetKind("List")
 	for other, object := range c.objects {
-		if err == nil && other.resource == at.resource && other.namespace == at.namespace &&
-			selector.Matches(labels.Set(object.GetLabels())) && (!byRun || c.records[object.GetUID()].Run == run) {
+		isInScope := other.resource == at.resource && other.namespace == at.namespace
+		isOfRun := !byRun || c.records[object.GetUID()].Run == run
+		if isInScope && isOfRun && selector.Matches(labels.Set(object.GetLabels())) {
 			list.Items = append(list.Items, *object)
 		}
 	}
 	slices.SortFunc(list.Items, func(a, b engine.Object) int { return cmp.Compare(a.GetName(), b.GetName()) })
-	return list, err
+	return list, nil
 }
 
 func (c *cluster) create(at key, body []byte) (runtime.Object, error) {
@@ -129,13 +139,15 @@ func (c *cluster) create(at key, body []byte) (runtime.Object, error) {
 	if err := object.UnmarshalJSON(body); err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
-	switch at.name = object.GetName(); {
+	at.name = object.GetName()
+	switch {
 	case object.GetUID() != "":
 		return nil, apierrors.NewConflict(at.resource, at.name, errors.New("no object has that UID"))
 	case c.objects[at] != nil:
 		return nil, apierrors.NewAlreadyExists(at.resource, at.name)
 	}
-	if object = c.insert(at, object); !at.isBookkeeping() {
+	object = c.insert(at, object)
+	if !at.isBookkeeping() {
 		c.made.Insert(object.GetUID())
 	}
 	return object, nil

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/platformd/platformd/pipeline/engine"
+	"github.com/platformd/platformd/pipeline/internal/scheduler"
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 )
 
@@ -23,7 +23,7 @@ func (p *planner) check(field, source string, onSecret bool, variables ...string
 	if source == "" {
 		return nil, nil
 	}
-	e, err := p.known.compile(source, variables...)
+	e, err := p.compiled.compile(source, variables...)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", field, err)
 	}
@@ -97,7 +97,7 @@ func (p *planner) checkIDs(spec v1alpha1.RecordSpec) error {
 }
 
 // checkParams evaluates the references that need no live object.
-func (p *planner) checkParams(b *blueprint) error {
+func (p *planner) checkParams(b *parsedManifest) error {
 	for _, text := range slices.Sorted(maps.Keys(b.templates)) {
 		for _, piece := range b.templates[text] {
 			if e := piece.expression; e != nil && len(e.reads) == 0 {
@@ -110,35 +110,14 @@ func (p *planner) checkParams(b *blueprint) error {
 	return nil
 }
 
-// findCycles reports the first cycle, of dependencies or parents, in full. Both say that one resource outlasts another.
-func findCycles(declarations []*engine.Declaration) []error {
-	outlasting := map[string][]string{}
-	for _, d := range declarations {
-		if outlasting[d.Spec.ID] = slices.Clone(d.Spec.DependsOn); d.Spec.Parent != "" {
-			outlasting[d.Spec.ID] = append(outlasting[d.Spec.ID], d.Spec.Parent)
-		}
+// checkAcyclic reports the first cycle, of dependencies or parents, in full.
+func checkAcyclic(declarations []*engine.Declaration) error {
+	specs := make([]v1alpha1.RecordSpec, len(declarations))
+	for i, d := range declarations {
+		specs[i] = d.Spec
 	}
-	clean := sets.New[string]()
-	var visit func(path []string, id string) []string
-	visit = func(path []string, id string) []string {
-		if clean.Has(id) {
-			return nil
-		}
-		if at := slices.Index(path, id); at >= 0 {
-			return append(path[at:], id)
-		}
-		for _, next := range outlasting[id] {
-			if cycle := visit(append(path, id), next); cycle != nil {
-				return cycle
-			}
-		}
-		clean.Insert(id)
-		return nil
-	}
-	for _, d := range declarations {
-		if cycle := visit(nil, d.Spec.ID); cycle != nil {
-			return []error{fmt.Errorf("these resources wait for each other: %s; remove one reference, dependsOn or parent", strings.Join(cycle, " -> "))}
-		}
+	if cycle := scheduler.FindCycle(specs); cycle != nil {
+		return fmt.Errorf("these resources wait for each other: %s; remove one reference, dependsOn or parent", strings.Join(cycle, " -> "))
 	}
 	return nil
 }

@@ -60,14 +60,14 @@ type scope = map[string]any
 type expressions map[string]*expression
 
 // compile refuses an expression that uses a variable other than params and those allowed.
-func (known expressions) compile(source string, allowed ...string) (*expression, error) {
-	e := known[source]
+func (compiled expressions) compile(source string, allowed ...string) (*expression, error) {
+	e := compiled[source]
 	if e == nil {
 		var err error
 		if e, err = compile(source); err != nil {
 			return nil, err
 		}
-		known[source] = e
+		compiled[source] = e
 	}
 	if extra := sets.List(e.variables.Clone().Delete(varParams).Delete(allowed...)); len(extra) > 0 {
 		return nil, fmt.Errorf("%s is not known here; use %s", extra[0], strings.Join(append(allowed, varParams), " or "))

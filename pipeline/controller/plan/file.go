@@ -29,7 +29,7 @@ func Validate(file []byte) ([]*v1alpha1.Run, error) {
 		return nil, err
 	}
 	var runs []*v1alpha1.Run
-	var faults []error
+	var errs []error
 	for i, document := range documents {
 		var kind metav1.TypeMeta
 		if json.Unmarshal(document, &kind) != nil || kind.Kind == "" || kind.APIVersion == "" {
@@ -40,14 +40,14 @@ func Validate(file []byte) ([]*v1alpha1.Run, error) {
 		}
 		run := &v1alpha1.Run{}
 		if err := validateRun(document, run); err != nil {
-			faults = append(faults, fmt.Errorf("the Run %s: %w", cmp.Or(run.Name, "in document "+strconv.Itoa(i+1)), err))
+			errs = append(errs, fmt.Errorf("the Run %s: %w", cmp.Or(run.Name, "in document "+strconv.Itoa(i+1)), err))
 		}
 		runs = append(runs, run)
 	}
 	if len(runs) == 0 {
 		return nil, errors.New("it holds no document of kind Run")
 	}
-	return runs, errors.Join(faults...)
+	return runs, errors.Join(errs...)
 }
 
 func validateRun(document []byte, run *v1alpha1.Run) error {
@@ -57,19 +57,24 @@ func validateRun(document []byte, run *v1alpha1.Run) error {
 		return errors.Join(append(unknown, err)...)
 	case run.APIVersion != v1alpha1.GroupVersion.String():
 		return fmt.Errorf("apiVersion is %s; use %s", run.APIVersion, v1alpha1.GroupVersion)
-	case len(run.Name) > 63 || run.GenerateName == "" && len(validation.IsDNS1123Subdomain(run.Name)) > 0:
+	case !hasValidName(run):
 		return errors.New("metadata.name must be at most 63 lower-case letters, digits, dashes and dots")
 	case run.Spec.ServiceAccountName == "":
 		return errors.New("spec.serviceAccountName is missing; name the account that the Run acts as")
 	}
 	_, err = Compile(run, nil)
-	faults := []error{err}
+	errs := []error{err}
 	for _, r := range run.Spec.Resources {
-		for _, fault := range unknownFields(r.Manifest.Raw) {
-			faults = append(faults, fmt.Errorf("resource %s: manifest: %w", r.Identifier(), fault))
+		for _, unknownErr := range unknownFields(r.Manifest.Raw) {
+			errs = append(errs, fmt.Errorf("resource %s: manifest: %w", r.Identifier(), unknownErr))
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
+}
+
+func hasValidName(run *v1alpha1.Run) bool {
+	isGenerated := run.GenerateName != ""
+	return len(run.Name) <= 63 && (isGenerated || len(validation.IsDNS1123Subdomain(run.Name)) == 0)
 }
 
 // unknownFields finds the misspelt fields of a built-in kind. The daemon leaves that to the server, which may be newer.
@@ -84,7 +89,7 @@ func unknownFields(manifest []byte) []error {
 	}
 	// A reference may stand for a value of any type.
 	blanked, _ := mapStrings(object.Object, nil, func(_ []string, text string) (any, error) {
-		if opening.MatchString(text) {
+		if referenceStart.MatchString(text) {
 			return nil, nil
 		}
 		return text, nil

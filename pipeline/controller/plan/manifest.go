@@ -18,8 +18,8 @@ import (
 	"github.com/platformd/platformd/pipeline/engine"
 )
 
-// blueprint is a manifest whose strings have been parsed.
-type blueprint struct {
+// parsedManifest is a manifest whose strings have been parsed.
+type parsedManifest struct {
 	// content is the manifest as written.
 	content map[string]any
 	// templates has the strings that hold a reference or an escape, by their text.
@@ -63,8 +63,8 @@ func isData(path []string) bool {
 	return len(path) > 0 && (path[0] == "data" || path[0] == "stringData")
 }
 
-func (known expressions) parseManifest(raw []byte) (*blueprint, error) {
-	b := &blueprint{templates: map[string]template{}, reads: sets.New[string](), secrets: sets.New[string]()}
+func (compiled expressions) parseManifest(raw []byte) (*parsedManifest, error) {
+	b := &parsedManifest{templates: map[string]template{}, reads: sets.New[string](), secrets: sets.New[string]()}
 	if err := utiljson.Unmarshal(raw, &b.content); err != nil || b.content == nil {
 		return nil, errors.New("it must be an object with apiVersion and kind")
 	}
@@ -75,11 +75,11 @@ func (known expressions) parseManifest(raw []byte) (*blueprint, error) {
 	}
 	b.isSecret = engine.IsSecret(kind)
 	_, err := mapStrings(b.content, nil, func(path []string, text string) (any, error) {
-		t, err := known.parseTemplate(text)
+		t, err := compiled.parseTemplate(text)
 		if err != nil {
 			return nil, err
 		}
-		hidden := text == ""
+		hidden := text == "" // Whether the Run itself shows nothing of the value.
 		for _, p := range t {
 			switch {
 			case p.secret != nil && (!b.isSecret || !isData(path)):
@@ -95,7 +95,7 @@ func (known expressions) parseManifest(raw []byte) (*blueprint, error) {
 		if b.isSecret && isData(path) && !hidden {
 			return nil, errors.New("a Secret's values cannot be written into a Run; put them in a Secret of their own and refer to them as ${secrets.NAME.KEY}")
 		}
-		if opening.MatchString(text) {
+		if referenceStart.MatchString(text) {
 			b.templates[text] = t
 		}
 		return nil, nil
@@ -104,7 +104,7 @@ func (known expressions) parseManifest(raw []byte) (*blueprint, error) {
 }
 
 // fill returns the object. As in any Secret, a value under data is in base64, and one under stringData is plain.
-func (b *blueprint) fill(variables scope, sources map[string]*corev1.Secret) (*engine.Object, error) {
+func (b *parsedManifest) fill(variables scope, sources map[string]*corev1.Secret) (*engine.Object, error) {
 	holdsText := b.isSecret || b.content["kind"] == "ConfigMap"
 	content, err := mapStrings(b.content, nil, func(path []string, text string) (any, error) {
 		t, ok := b.templates[text]
@@ -121,7 +121,8 @@ func (b *blueprint) fill(variables scope, sources map[string]*corev1.Secret) (*e
 			}
 			return string(value), nil
 		})
-		if value != nil && (holdsText && len(path) == 2 && isData(path) || wantsText(path)) {
+		isDataValue := holdsText && len(path) == 2 && isData(path)
+		if value != nil && (isDataValue || wantsText(path)) {
 			value = asText(value)
 		}
 		return value, err
@@ -135,13 +136,18 @@ func (b *blueprint) fill(variables scope, sources map[string]*corev1.Secret) (*e
 // wantsText knows the places where Kubernetes takes only a string and people often mean a number.
 func wantsText(path []string) bool {
 	n := len(path)
-	return n >= 3 && (path[n-3] == "metadata" && (path[n-2] == "labels" || path[n-2] == "annotations") || path[n-3] == "env" && path[n-1] == "value")
+	if n < 3 {
+		return false
+	}
+	isLabelOrAnnotation := path[n-3] == "metadata" && (path[n-2] == "labels" || path[n-2] == "annotations")
+	isEnvValue := path[n-3] == "env" && path[n-1] == "value"
+	return isLabelOrAnnotation || isEnvValue
 }
 
 // SecretReader reads a Secret of the Run's namespace, as the Run's account.
 type SecretReader func(ctx context.Context, name string) (*corev1.Secret, error)
 
-func (b *blueprint) readSecrets(ctx context.Context, read SecretReader) (map[string]*corev1.Secret, error) {
+func (b *parsedManifest) readSecrets(ctx context.Context, read SecretReader) (map[string]*corev1.Secret, error) {
 	sources := map[string]*corev1.Secret{}
 	for _, name := range sets.List(b.secrets) {
 		secret, err := read(ctx, name)
@@ -153,8 +159,8 @@ func (b *blueprint) readSecrets(ctx context.Context, read SecretReader) (map[str
 	return sources, nil
 }
 
-// conceal has a Secret's Record hold the references as written, and its digest follow the versions of their sources.
-func (b *blueprint) conceal(manifest *engine.Manifest, variables scope, sources map[string]*corev1.Secret) error {
+// redact has a Secret's Record hold the references as written, and its digest follow the versions of their sources.
+func (b *parsedManifest) redact(manifest *engine.Manifest, variables scope, sources map[string]*corev1.Secret) error {
 	versions := map[string]*corev1.Secret{}
 	for name, source := range sources {
 		versions[name] = &corev1.Secret{Data: map[string][]byte{}}
@@ -162,11 +168,11 @@ func (b *blueprint) conceal(manifest *engine.Manifest, variables scope, sources 
 			versions[name].Data[key] = []byte(string(source.UID) + source.ResourceVersion)
 		}
 	}
-	standIn, err := b.fill(variables, versions)
+	withVersions, err := b.fill(variables, versions)
 	if err != nil {
 		return err
 	}
-	manifest.Digest = engine.Digest(standIn.Object)
+	manifest.Digest = engine.Digest(withVersions.Object)
 	for _, field := range []string{"data", "stringData"} {
 		if written, ok := b.content[field].(map[string]any); ok {
 			manifest.Stored.Object[field] = written

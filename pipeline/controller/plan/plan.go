@@ -21,21 +21,21 @@ import (
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 )
 
-// maxFaults bounds what one error lists.
-const maxFaults = 10
+// maxErrors bounds what one error lists.
+const maxErrors = 10
 
 type planner struct {
-	run     *v1alpha1.Run
-	params  map[string]any
-	secrets SecretReader
-	known   expressions
-	// names stands in for the resources where only their names may be used.
+	run      *v1alpha1.Run
+	params   map[string]any
+	secrets  SecretReader
+	compiled expressions
+	// names is the value of `resources` where only their names may be used, as in metadata.namespace.
 	names map[string]any
 }
 
 // Compile returns a declaration for each of the Run's resources, or all that is wrong with them.
 func Compile(run *v1alpha1.Run, secrets SecretReader) ([]*engine.Declaration, error) {
-	p := &planner{run: run, params: map[string]any{}, secrets: secrets, known: expressions{}, names: map[string]any{}}
+	p := &planner{run: run, params: map[string]any{}, secrets: secrets, compiled: expressions{}, names: map[string]any{}}
 	resources := run.Spec.Resources
 	switch {
 	case len(resources) > v1alpha1.MaxResources:
@@ -43,10 +43,10 @@ func Compile(run *v1alpha1.Run, secrets SecretReader) ([]*engine.Declaration, er
 	case run.Spec.Params != nil && utiljson.Unmarshal(run.Spec.Params.Raw, &p.params) != nil:
 		return nil, errors.New("params must be a map")
 	}
-	var faults []error
+	var errs []error
 	note := func(r *v1alpha1.Resource, err error) {
 		if err != nil {
-			faults = append(faults, fmt.Errorf("resource %s: %w", r.Identifier(), err))
+			errs = append(errs, fmt.Errorf("resource %s: %w", r.Identifier(), err))
 		}
 	}
 	names := make([]string, len(resources))
@@ -62,20 +62,24 @@ func Compile(run *v1alpha1.Run, secrets SecretReader) ([]*engine.Declaration, er
 			continue
 		}
 		declaration, err := p.declare(&resources[i], names[i])
-		if note(&resources[i], err); err != nil {
+		if err != nil {
+			note(&resources[i], err)
 			continue
 		}
 		record := engine.RecordName(run.Namespace, run.Name, declaration.Spec)
 		if other, taken := objects[record]; taken {
 			note(&resources[i], fmt.Errorf("%s is also declared by %s", declaration.Spec.Target, other))
 		}
-		objects[record], declarations = declaration.Spec.ID, append(declarations, declaration)
+		objects[record] = declaration.Spec.ID
+		declarations = append(declarations, declaration)
 	}
-	faults = append(faults, findCycles(declarations)...)
-	if more := len(faults) - maxFaults; more > 0 {
-		faults = append(faults[:maxFaults], fmt.Errorf("and %d more", more))
+	if err := checkAcyclic(declarations); err != nil {
+		errs = append(errs, err)
 	}
-	return declarations, errors.Join(faults...)
+	if more := len(errs) - maxErrors; more > 0 {
+		errs = append(errs[:maxErrors], fmt.Errorf("and %d more", more))
+	}
+	return declarations, errors.Join(errs...)
 }
 
 func (p *planner) name(r *v1alpha1.Resource) (string, error) {
@@ -96,7 +100,7 @@ func (p *planner) name(r *v1alpha1.Resource) (string, error) {
 
 // constant fills a template that says which object is meant, which must be known before anything is applied.
 func (p *planner) constant(text string, resources map[string]any) (string, error) {
-	t, err := p.known.parseTemplate(text)
+	t, err := p.compiled.parseTemplate(text)
 	if err != nil {
 		return "", err
 	}
@@ -105,7 +109,7 @@ func (p *planner) constant(text string, resources map[string]any) (string, error
 }
 
 func (p *planner) declare(r *v1alpha1.Resource, name string) (*engine.Declaration, error) {
-	b, err := p.known.parseManifest(r.Manifest.Raw)
+	b, err := p.compiled.parseManifest(r.Manifest.Raw)
 	if err != nil {
 		return nil, fmt.Errorf("manifest: %w", err)
 	}
@@ -115,12 +119,22 @@ func (p *planner) declare(r *v1alpha1.Resource, name string) (*engine.Declaratio
 	}
 	d := &engine.Declaration{
 		Spec: v1alpha1.RecordSpec{
-			ID: r.Identifier(), Target: target, KubeconfigSecret: r.KubeconfigSecret, Source: p.source(r),
-			DependsOn: sets.List(b.reads.Clone().Insert(r.DependsOn...)), Parent: r.Parent, Flows: r.Flows,
-			Adopt: r.Adopt, ReportOnly: r.Drift == v1alpha1.DriftReport, ReconcileEvery: r.ReconcileEvery, Keep: r.Keep,
+			ID:               r.Identifier(),
+			Target:           target,
+			KubeconfigSecret: r.KubeconfigSecret,
+			Source:           p.source(r),
+			DependsOn:        sets.List(b.reads.Clone().Insert(r.DependsOn...)),
+			Parent:           r.Parent,
+			Flows:            r.Flows,
+			Adopt:            r.Adopt,
+			ReportOnly:       r.Drift == v1alpha1.DriftReport,
+			ReconcileEvery:   r.ReconcileEvery,
+			Keep:             r.Keep,
 		},
-		Labels: r.Labels, Reads: sets.List(b.reads), Replace: r.Replace,
-		GuardFields:  r.Drift == v1alpha1.DriftFields || r.Drift == v1alpha1.DriftReport && r.DriftedWhen == "",
+		Labels:       r.Labels,
+		Reads:        sets.List(b.reads),
+		Replace:      r.Replace,
+		GuardFields:  guardsFields(r),
 		Timeout:      ptr.Deref(r.Timeout, metav1.Duration{}).Duration,
 		PollInterval: ptr.Deref(r.PollInterval, metav1.Duration{}).Duration,
 	}
@@ -134,12 +148,18 @@ func (p *planner) declare(r *v1alpha1.Resource, name string) (*engine.Declaratio
 	d.Render = func(ctx context.Context, reads map[string]*engine.Object) (engine.Manifest, error) {
 		return p.render(ctx, b, target, validate, reads)
 	}
-	if len(b.reads)+len(b.secrets) == 0 {
+	if len(b.reads)+len(b.secrets) == 0 { // It renders the same every time, so its errors can be found now.
 		manifest, err := d.Render(context.Background(), nil)
 		d.Render = func(context.Context, map[string]*engine.Object) (engine.Manifest, error) { return manifest, nil }
 		return d, err
 	}
 	return d, nil
+}
+
+// guardsFields reports whether a change of any field that the manifest sets is drift. A resource that only reports drift
+// may say with driftedWhen what counts.
+func guardsFields(r *v1alpha1.Resource) bool {
+	return r.Drift == v1alpha1.DriftFields || r.Drift == v1alpha1.DriftReport && r.DriftedWhen == ""
 }
 
 // source changes with the resource as written, and with the params if it uses any.
@@ -150,17 +170,15 @@ func (p *planner) source(r *v1alpha1.Resource) string {
 	return digest.Resource(r)
 }
 
-func (p *planner) target(b *blueprint, name string) (v1alpha1.Target, error) {
+func (p *planner) target(b *parsedManifest, name string) (v1alpha1.Target, error) {
 	written := engine.Object{Object: b.content}
 	target := v1alpha1.Target{APIVersion: written.GetAPIVersion(), Kind: written.GetKind(), Name: name}
-	if metadata, ok := b.content["metadata"]; ok && metadata != nil {
-		fields, ok := metadata.(map[string]any)
-		if _, isText := fields["namespace"].(string); !ok || fields["namespace"] != nil && !isText {
-			return target, errors.New("manifest: metadata must be a map, and its namespace a string")
-		}
+	if !isWellFormedMetadata(b.content["metadata"]) {
+		return target, errors.New("manifest: metadata must be a map, and its namespace a string")
 	}
 	own, err := p.constant(written.GetName(), nil)
-	if err != nil || own != "" && own != name || written.GetGenerateName() != "" {
+	hasOtherName := own != "" && own != name
+	if err != nil || hasOtherName || written.GetGenerateName() != "" {
 		return target, errors.New("manifest: the object has a name of its own; leave out metadata.name and generateName")
 	}
 	if target.Namespace, err = p.constant(written.GetNamespace(), p.names); err != nil {
@@ -172,7 +190,16 @@ func (p *planner) target(b *blueprint, name string) (v1alpha1.Target, error) {
 	return target, nil
 }
 
-func (p *planner) render(ctx context.Context, b *blueprint, target v1alpha1.Target, validate check, reads map[string]*engine.Object) (engine.Manifest, error) {
+func isWellFormedMetadata(metadata any) bool {
+	if metadata == nil {
+		return true
+	}
+	members, isMap := metadata.(map[string]any)
+	_, isString := members["namespace"].(string)
+	return isMap && (isString || members["namespace"] == nil)
+}
+
+func (p *planner) render(ctx context.Context, b *parsedManifest, target v1alpha1.Target, validate check, reads map[string]*engine.Object) (engine.Manifest, error) {
 	resources := map[string]any{}
 	for id := range b.reads {
 		resources[id] = visible(reads[id])
@@ -189,14 +216,15 @@ func (p *planner) render(ctx context.Context, b *blueprint, target v1alpha1.Targ
 	if object.Object["metadata"] == nil {
 		delete(object.Object, "metadata")
 	}
-	if object.SetName(target.Name); validate != nil {
+	object.SetName(target.Name)
+	if validate != nil {
 		if valid, err := validate(scope{varDesired: object.Object}); !valid {
 			return engine.Manifest{}, cmp.Or(err, errors.New("validate does not hold"))
 		}
 	}
 	manifest, err := engine.NewManifest(object)
 	if err == nil && b.isSecret {
-		err = b.conceal(&manifest, variables, sources)
+		err = b.redact(&manifest, variables, sources)
 	}
 	return manifest, err
 }

@@ -23,33 +23,36 @@ type piece struct {
 type secretKey struct{ name, key string }
 
 var (
-	opening = regexp.MustCompile(`\$\$\{|\$\{\s*(?:params|resources|secrets)\s*[.\[}]`)
-	// bracing finds the braces outside strings.
-	bracing = regexp.MustCompile(stringLiteral + `|[{}]`)
-	// A reference to a Secret is no CEL, whose errors could quote the value.
+	referenceStart = regexp.MustCompile(`\$\$\{|\$\{\s*(?:params|resources|secrets)\s*[.\[}]`)
+	// braces finds the braces outside strings.
+	braces = regexp.MustCompile(stringLiteral + `|[{}]`)
+	// A reference to a Secret is matched here and not evaluated as CEL, whose errors could quote the value.
 	secretReference = regexp.MustCompile(`^secrets(?:\.([-a-z0-9]+)|\[["']([-a-z0-9.]+)["']\])(?:\.([-\w.]+)|\[["']([-\w.]+)["']\])$`)
 )
 
-func (known expressions) parseTemplate(text string) (template, error) {
+func (compiled expressions) parseTemplate(text string) (template, error) {
 	var t template
 	for {
-		at := opening.FindStringIndex(text)
+		at := referenceStart.FindStringIndex(text)
 		if at == nil {
 			return t.withText(text), nil
 		}
-		if t = t.withText(text[:at[0]]); text[at[0]+1] == '$' {
-			t, text = t.withText("${"), text[at[1]:]
+		t = t.withText(text[:at[0]])
+		if isEscape := text[at[0]+1] == '$'; isEscape {
+			t = t.withText("${")
+			text = text[at[1]:]
 			continue
 		}
 		source, rest, closed := cutReference(text[at[0]+len("${"):])
 		if !closed {
 			return nil, errors.New("a ${ has no }; close it, or write $${ for the text itself")
 		}
-		reference, err := known.parseReference(strings.TrimSpace(source))
+		reference, err := compiled.parseReference(strings.TrimSpace(source))
 		if err != nil {
 			return nil, err
 		}
-		t, text = append(t, reference), rest
+		t = append(t, reference)
+		text = rest
 	}
 }
 
@@ -62,8 +65,10 @@ func (t template) withText(text string) template {
 
 // cutReference cuts text at the brace that closes a reference.
 func cutReference(text string) (source, rest string, closed bool) {
-	for end, depth := 0, 1; ; {
-		at := bracing.FindStringIndex(text[end:])
+	end := 0
+	depth := 1
+	for {
+		at := braces.FindStringIndex(text[end:])
 		if at == nil {
 			return "", "", false
 		}
@@ -73,15 +78,16 @@ func cutReference(text string) (source, rest string, closed bool) {
 		case '}':
 			depth--
 		}
-		if end += at[1]; depth == 0 {
+		end += at[1]
+		if depth == 0 {
 			return text[:end-1], text[end:], true
 		}
 	}
 }
 
-func (known expressions) parseReference(source string) (piece, error) {
+func (compiled expressions) parseReference(source string) (piece, error) {
 	if !strings.HasPrefix(source, varSecrets) {
-		e, err := known.compile(source, varResources)
+		e, err := compiled.compile(source, varResources)
 		return piece{expression: e}, err
 	}
 	parts := secretReference.FindStringSubmatch(source)
@@ -101,14 +107,16 @@ func (t template) fill(variables scope, secret func(secretKey) (string, error)) 
 		case p.secret != nil:
 			value, err = secret(*p.secret)
 		case p.expression != nil:
-			if value, err = p.expression.value(variables); len(t) == 1 {
+			value, err = p.expression.value(variables)
+			if len(t) == 1 {
 				return value, err
 			}
 		}
 		if err != nil {
 			return nil, err
 		}
-		if text.WriteString(asText(value)); text.Len() > engine.MaxManifestBytes {
+		text.WriteString(asText(value))
+		if text.Len() > engine.MaxManifestBytes {
 			return nil, fmt.Errorf("the text is over %d bytes", engine.MaxManifestBytes)
 		}
 	}

@@ -41,9 +41,11 @@ func (r Result) Suspects(causes []metav1.StatusCause) []Path {
 func Blockers(suspects []Path, isValidWithout func([]Path) (bool, error)) ([]Path, error) {
 	// Mostly one is enough. Removing all at once may break the object in another way.
 	for _, suspect := range suspects {
-		if isValid, err := isValidWithout([]Path{suspect}); err != nil {
+		isValid, err := isValidWithout([]Path{suspect})
+		if err != nil {
 			return nil, err
-		} else if isValid {
+		}
+		if isValid {
 			return []Path{suspect}, nil
 		}
 	}
@@ -56,9 +58,11 @@ func Blockers(suspects []Path, isValidWithout func([]Path) (bool, error)) ([]Pat
 	blockers := suspects
 	for i := len(suspects) - 1; i >= 0; i-- {
 		fewer := slices.Delete(slices.Clone(blockers), i, i+1)
-		if isValid, err := isValidWithout(fewer); err != nil {
+		isValid, err := isValidWithout(fewer)
+		if err != nil {
 			return nil, err
-		} else if isValid {
+		}
+		if isValid {
 			blockers = fewer
 		}
 	}
