@@ -93,6 +93,20 @@ func TestAnEditGivesAFailedResourceANewTry(t *testing.T) {
 	s.awaitRun("True")
 }
 
+func TestWhatDependsOnAFailedResourceWaitsForItsNewTry(t *testing.T) {
+	s := newSpace(t)
+	dependents := []item{{name: "app", manifest: aMap, dependsOn: "settings"}, {name: "proxy", manifest: aMap, dependsOn: "app"}}
+	inYAML(s, append(dependents, item{name: "settings", manifest: aMap, yaml: `failedWhen: "true"`})...)
+	s.Await(runs, "shop", "{.status.resources.failed} {.status.blockers[*].id} {.status.blockers[*].reason}: {.status.blockers[2].message}",
+		"^1 settings app proxy Failed DependencyFailed DependencyFailed: it depends on app, which has failed$")
+	s.Absent(configMaps, "app")
+	require.Len(t, s.List(records), 1)
+
+	end := inYAML(s, append(dependents, item{name: "settings", manifest: aMap})...)
+	s.awaitRun("True")
+	s.finish(end)
+}
+
 func TestAFailedUpdateOfALiveDeploymentDeletesNothing(t *testing.T) {
 	s := newSpace(t)
 	const web = `{apiVersion: apps/v1, kind: Deployment, spec: {replicas: %d, selector: {matchLabels: {app: web}},

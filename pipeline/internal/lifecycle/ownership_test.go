@@ -6,18 +6,9 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/yaml"
 
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 )
-
-func objectOf(t *testing.T, text string) *Object {
-	encoded, err := yaml.YAMLToJSON([]byte(text))
-	require.NoError(t, err)
-	object := &Object{}
-	require.NoError(t, object.UnmarshalJSON(encoded))
-	return object
-}
 
 func TestWhoseAnObjectIs(t *testing.T) {
 	record := &v1alpha1.Record{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "rec", UID: "now"}, Spec: v1alpha1.RecordSpec{Mark: "mark"}}

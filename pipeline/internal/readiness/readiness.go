@@ -1,6 +1,6 @@
 // Package readiness says whether an object is ready, when its declaration has no check of its own. It does no I/O.
 //
-// To give a kind a rule, add a function to rulesByKind and rows to TestDefaultReadiness.
+// To give a kind a rule, add a function to rulesByKind and rows to TestTheRuleOfEachKind.
 package readiness
 
 import (
