@@ -174,6 +174,34 @@ func (p *process) deliverEvents() {
 
 var errNoReply = errors.New("the connection was lost")
 
+// requestFault is what goes wrong with one request.
+type requestFault int
+
+const (
+	noFault requestFault = iota
+	neverArrives
+	// These two strike only a write, after it has taken effect.
+	replyIsLost
+	processIsKilled
+)
+
+func (m *model) pickFault(request string) requestFault {
+	for prefix, fault := range m.scriptedFaults {
+		if strings.HasPrefix(request, prefix) {
+			return fault
+		}
+	}
+	switch {
+	case m.chance(m.faultRate / 3):
+		return neverArrives
+	case m.chance(m.faultRate / 2):
+		return replyIsLost
+	case m.chance(m.faultRate / 2):
+		return processIsKilled
+	}
+	return noFault
+}
+
 // request serves one request, or has a fault strike it. Every request of the engine comes through here.
 func (p *process) request(name string, isWrite bool, serve func() error) error {
 	m := p.model
@@ -187,25 +215,26 @@ func (p *process) request(name string, isWrite bool, serve func() error) error {
 		}
 	}
 	m.log("  " + name)
-	if m.chance(m.faultRate / 3) {
+	fault := m.pickFault(name)
+	if fault == neverArrives {
 		m.log("    never arrives")
 		return errNoReply
 	}
 	err := serve()
 	m.checkInvariants()
 	if err != nil {
-		m.log("    is refused: " + string(apierrors.ReasonForError(err)))
+		m.log("    is refused: " + err.Error())
 	}
 	if !isWrite {
 		return err
 	}
 	m.writes++
-	switch {
-	case m.chance(m.faultRate / 2):
+	switch fault {
+	case replyIsLost:
 		m.log("    and its reply is lost")
 		m.reach("lost reply")
 		return errNoReply
-	case m.chance(m.faultRate / 2):
+	case processIsKilled:
 		m.log("    and the process is killed")
 		m.reach("kill after a write")
 		p.killed = true

@@ -29,6 +29,9 @@ type recordWriter struct {
 	progress lifecycle.Progress
 	// storedDigest covers the spec, labels and manifest that this process last stored or found, to save comparing them.
 	storedDigest string
+	// specInDoubt says that the last write of the spec failed. It may have taken effect all the same, so the next one is
+	// not skipped.
+	specInDoubt bool
 }
 
 func (w *recordWriter) spec() v1alpha1.RecordSpec { return w.progress.Record.Spec }
@@ -49,7 +52,7 @@ func (w *recordWriter) ensure(ctx context.Context, spec v1alpha1.RecordSpec, lab
 	spec.Mark = ""
 	spec.Launched = ""
 	wantedDigest := Digest([]string{Digest(spec), Digest(labels), desired.Digest})
-	if w.progress.Record != nil && w.storedDigest == wantedDigest {
+	if w.progress.Record != nil && !w.specInDoubt && w.storedDigest == wantedDigest {
 		return nil
 	}
 	raw, err := json.Marshal(desired.Stored.Object)
@@ -66,8 +69,10 @@ func (w *recordWriter) ensure(ctx context.Context, spec v1alpha1.RecordSpec, lab
 	spec.Mark = record.Spec.Mark
 	spec.Launched = record.Spec.Launched
 	hasLabels := k8slabels.SelectorFromValidatedSet(labels).Matches(k8slabels.Set(record.Labels))
-	if !hasLabels || !equality.Semantic.DeepEqual(spec, record.Spec) {
-		if err := w.handleReply(w.client.SetSpec(ctx, record, spec, labels)); err != nil {
+	if w.specInDoubt || !hasLabels || !equality.Semantic.DeepEqual(spec, record.Spec) {
+		err := w.handleReply(w.client.SetSpec(ctx, record, spec, labels))
+		w.specInDoubt = err != nil
+		if err != nil {
 			return err
 		}
 	}
@@ -76,6 +81,7 @@ func (w *recordWriter) ensure(ctx context.Context, spec v1alpha1.RecordSpec, lab
 }
 
 func (w *recordWriter) createOrLoad(ctx context.Context, spec v1alpha1.RecordSpec, labels map[string]string) error {
+	w.specInDoubt = false // It was about an earlier Record.
 	created, err := w.client.Create(ctx, w.name, spec, labels)
 	if err == nil {
 		w.progress = lifecycle.Created(w.progress, created)
@@ -108,7 +114,11 @@ func (w *recordWriter) saveStatus(ctx context.Context) error {
 		ctx, cancel = context.WithTimeout(w.driverCtx, cluster.CallTimeout)
 		defer cancel()
 	}
-	return w.handleReply(w.client.SetStatus(ctx, next.Record, next.Status))
+	saved, err := w.client.SetStatus(ctx, next.Record, next.Status)
+	if err != nil {
+		w.progress = lifecycle.SaveFailed(w.progress, err)
+	}
+	return w.handleReply(saved, err)
 }
 
 // saveLaunched writes spec.launched, unless the Record has that value.
@@ -123,7 +133,7 @@ func (w *recordWriter) handleReply(record *v1alpha1.Record, err error) error {
 	if err != nil {
 		return w.handleError(err)
 	}
-	w.progress.Record = record
+	w.progress = lifecycle.RecordWritten(w.progress, record)
 	return nil
 }
 

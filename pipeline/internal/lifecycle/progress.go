@@ -42,6 +42,8 @@ type Progress struct {
 
 	// The other fields live only in memory.
 
+	// StatusInDoubt says that a write of the status got no answer, so Record may not show what is stored.
+	StatusInDoubt bool
 	// Cause is the error with which the user's own check failed the resource.
 	Cause error
 	// Attached says that this process has seen the object and found it to be the declared one.

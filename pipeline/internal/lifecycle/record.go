@@ -13,7 +13,7 @@ import (
 
 // Loaded goes on from a Record that another process, or an earlier request, has stored.
 func Loaded(p Progress, record *v1alpha1.Record) Progress {
-	p.Record = record
+	p = RecordWritten(p, record)
 	p.Status = *record.Status.DeepCopy()
 	return p
 }
@@ -21,9 +21,24 @@ func Loaded(p Progress, record *v1alpha1.Record) Progress {
 // Created goes on from a Record that this process has just created. If it replaces one that someone removed by force,
 // it takes over that one's status, so that the object is not forgotten.
 func Created(p Progress, record *v1alpha1.Record) Progress {
-	p.Record = record
+	p = RecordWritten(p, record)
 	if p.Status.Revision == "" {
 		p.Status.Untouched = true
+	}
+	return p
+}
+
+// RecordWritten takes in the Record as the API server has just returned it.
+func RecordWritten(p Progress, record *v1alpha1.Record) Progress {
+	p.Record = record
+	p.StatusInDoubt = false
+	return p
+}
+
+// SaveFailed notes the error of a write of the status. Unless the server refused it, the write may have taken effect.
+func SaveFailed(p Progress, err error) Progress {
+	if !isRefusal(err) {
+		p.StatusInDoubt = true
 	}
 	return p
 }
@@ -44,7 +59,7 @@ func IsLeftByLostCreate(record *v1alpha1.Record, account string) bool {
 	return record.Spec.ServiceAccountName == account && record.Status.Revision == ""
 }
 
-// PrepareSave puts the status into the form that the API server stores, and reports whether the Record says otherwise.
+// PrepareSave puts the status into the form that the API server stores, and reports whether the Record may say otherwise.
 func PrepareSave(p Progress) (next Progress, differs bool) {
 	p.Status.ObservedGeneration = p.Record.Generation
 	p.Status.Conditions = slices.Clone(p.Status.Conditions)
@@ -53,7 +68,7 @@ func PrepareSave(p Progress) (next Progress, differs bool) {
 		condition.ObservedGeneration = p.Record.Generation
 		condition.LastTransitionTime = condition.LastTransitionTime.Rfc3339Copy()
 	}
-	return p, !equality.Semantic.DeepEqual(p.Status, p.Record.Status)
+	return p, p.StatusInDoubt || !equality.Semantic.DeepEqual(p.Status, p.Record.Status)
 }
 
 // unwritableRetry is how often a Record that the API server keeps refusing is tried again.

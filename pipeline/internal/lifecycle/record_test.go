@@ -116,3 +116,23 @@ func TestWhatIsReportedWhenTheRecordCannotBeWritten(t *testing.T) {
 		})
 	}
 }
+
+func TestASaveWithoutAnAnswerMayHaveTakenEffect(t *testing.T) {
+	saved, _ := PrepareSave(progressOf(recordStatus{ObservedGeneration: 3}))
+	for name, test := range map[string]struct {
+		progress Progress
+		want     bool
+	}{
+		"the next save is not skipped":         {SaveFailed(saved, errNoReply), true},
+		"a refusal has changed nothing":        {SaveFailed(saved, errForbidden), false},
+		"but it settles no earlier doubt":      {SaveFailed(SaveFailed(saved, errNoReply), errForbidden), true},
+		"any answer with the Record does that": {RecordWritten(SaveFailed(saved, errNoReply), saved.Record), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, differs := PrepareSave(test.progress)
+			require.Equal(t, test.want, differs)
+			_, mustSave := BeforeWrite(test.progress)
+			require.Equal(t, test.want, mustSave)
+		})
+	}
+}

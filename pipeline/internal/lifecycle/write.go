@@ -18,7 +18,7 @@ func BeforeWrite(p Progress) (next Progress, mustSave bool) {
 	p.Status.Untouched = false
 	stored := p.Record.Status
 	namesEarlierObject := stored.UID != "" && stored.UID != p.Status.UID
-	return p, stored.Untouched || namesEarlierObject || stored.WasReady != p.Status.WasReady
+	return p, p.StatusInDoubt || stored.Untouched || namesEarlierObject || stored.WasReady != p.Status.WasReady
 }
 
 // WriteNotSent takes BeforeWrite back. wasUntouched is from the status that BeforeWrite was given.
