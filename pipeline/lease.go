@@ -25,7 +25,7 @@ import (
 
 // lease is a program's right to drive its Run. It compares no clocks across machines.
 type lease struct {
-	home     *engine.Home
+	api      *engine.Home
 	run      *v1alpha1.Run
 	holder   string
 	duration time.Duration
@@ -35,9 +35,9 @@ type lease struct {
 }
 
 // acquire takes a Run's Lease, unless a live process holds it.
-func acquire(ctx context.Context, home *engine.Home, run *v1alpha1.Run, duration time.Duration) (*lease, error) {
+func acquire(ctx context.Context, api *engine.Home, run *v1alpha1.Run, duration time.Duration) (*lease, error) {
 	host, _ := os.Hostname() // It only helps a person to find the holder.
-	l := &lease{home: home, run: run, duration: duration, holder: host + "_" + strings.ToLower(cryptorand.Text()[:8])}
+	l := &lease{api: api, run: run, duration: duration, holder: host + "_" + strings.ToLower(cryptorand.Text()[:8])}
 	seen, err := l.awaitFree(ctx)
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func acquire(ctx context.Context, home *engine.Home, run *v1alpha1.Run, duration
 // awaitFree returns the Lease, or nil if there is none, once it may be taken. It tells a live holder from a dead one by
 // watching the Lease for as long as that lasts.
 func (l *lease) awaitFree(ctx context.Context) (*coordinationv1.Lease, error) {
-	first, err := l.home.Lease(ctx, l.run.Namespace, l.run.Name)
+	first, err := l.api.Lease(ctx, l.run.Namespace, l.run.Name)
 	seen := first
 	expiry := time.Now().Add(engine.LeaseDuration(first))
 	// Only a read that was sent after the expiry shows that the holder was silent until then. A late reply does not.
@@ -76,7 +76,7 @@ func (l *lease) awaitFree(ctx context.Context) (*coordinationv1.Lease, error) {
 		case <-time.After(engine.LeaseDuration(first) / 15):
 		}
 		readAfterExpiry = !time.Now().Before(expiry)
-		seen, err = l.home.Lease(ctx, l.run.Namespace, l.run.Name)
+		seen, err = l.api.Lease(ctx, l.run.Namespace, l.run.Name)
 	}
 }
 
@@ -84,7 +84,7 @@ func explainLeaseError(err error) error { return kube.Explain(err, coordinationv
 
 func (l *lease) renew(ctx context.Context, seen *coordinationv1.Lease) error {
 	sent := time.Now()
-	_, err := l.home.TakeLease(ctx, l.run.Namespace, l.run.Name, seen, l.holder, l.duration)
+	_, err := l.api.TakeLease(ctx, l.run.Namespace, l.run.Name, seen, l.holder, l.duration)
 	if err == nil {
 		l.renewed.Store(&sent)
 	}
@@ -121,7 +121,7 @@ func (l *lease) keepRenewing(ctx context.Context, log *slog.Logger, giveUpAfter 
 func (l *lease) renewIfOurs(ctx context.Context, checkRun func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, max(l.duration, 5*time.Second))
 	defer cancel()
-	seen, err := l.home.Lease(ctx, l.run.Namespace, l.run.Name)
+	seen, err := l.api.Lease(ctx, l.run.Namespace, l.run.Name)
 	switch holder := engine.Holder(seen); {
 	case err != nil:
 		return err
@@ -171,5 +171,5 @@ func (l *lease) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, l.duration)
 	defer cancel()
 	// A renewal that was cut short may land in between. A Lease that stays only makes the next holder wait.
-	_ = retry.RetryOnConflict(retry.DefaultRetry, func() error { return l.home.DropLease(ctx, l.run.Namespace, l.run.Name, l.holder) })
+	_ = retry.RetryOnConflict(retry.DefaultRetry, func() error { return l.api.DropLease(ctx, l.run.Namespace, l.run.Name, l.holder) })
 }

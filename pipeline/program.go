@@ -29,7 +29,7 @@ const (
 // program is this process's part in one Run: its Lease, its Driver and the writer of its status.
 type program struct {
 	settings
-	home   *engine.Home
+	api    *engine.Home
 	driver *engine.Driver
 	lease  *lease
 	// run is the Run as it was found. Nothing changes it.
@@ -50,13 +50,13 @@ func start(ctx context.Context, id string, options []Option) (*program, error) {
 		return nil, err
 	}
 	p := &program{settings: s}
-	if p.home, err = engine.NewHome(s.config); err != nil {
+	if p.api, err = engine.NewHome(s.config); err != nil {
 		return nil, err
 	}
 	if p.run, err = p.open(ctx, id); err != nil {
 		return nil, err
 	}
-	if p.lease, err = acquire(ctx, p.home, p.run, s.leaseDuration); err != nil {
+	if p.lease, err = acquire(ctx, p.api, p.run, s.leaseDuration); err != nil {
 		return nil, err
 	}
 	p.ctx, p.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
@@ -70,7 +70,7 @@ func start(ctx context.Context, id string, options []Option) (*program, error) {
 
 // open creates the Run, or finds the one to resume.
 func (p *program) open(ctx context.Context, id string) (*v1alpha1.Run, error) {
-	runs := p.home.Runs.In(p.namespace)
+	runs := p.api.Runs.In(p.namespace)
 	run, err := runs.Create(ctx, &v1alpha1.Run{
 		ObjectMeta: metav1.ObjectMeta{Name: id, Finalizers: []string{v1alpha1.Finalizer}},
 		Spec:       v1alpha1.RunSpec{ServiceAccountName: p.account, Program: &v1alpha1.Program{AbandonAfter: &metav1.Duration{Duration: p.abandonAfter}}},
@@ -100,7 +100,7 @@ func (p *program) startDriver(ctx context.Context) error {
 	}
 	fenced := rest.CopyConfig(p.config)
 	fenced.Wrap(p.lease.fence)
-	home, err := engine.NewHome(fenced)
+	api, err := engine.NewHome(fenced)
 	if err != nil {
 		return err
 	}
@@ -110,7 +110,7 @@ func (p *program) startDriver(ctx context.Context) error {
 	}
 	changed := make(chan struct{}, 1)
 	p.driver, err = engine.NewDriver(p.ctx, engine.Config{
-		Home: home, Access: access, Namespace: p.namespace, Run: p.run.Name, Account: p.account, Log: p.log, Patience: p.removalTimeout,
+		Home: api, Access: access, Namespace: p.namespace, Run: p.run.Name, Account: p.account, Log: p.log, Patience: p.removalTimeout,
 		MayWrite: p.lease.mayWrite,
 		OnChange: func() {
 			select {
@@ -120,14 +120,14 @@ func (p *program) startDriver(ctx context.Context) error {
 		},
 	})
 	if err == nil {
-		p.background.Go(func() { p.report(home, changed) })
+		p.background.Go(func() { p.report(api, changed) })
 	}
 	return err
 }
 
 // checkRun returns an ErrEnded if someone else has ended or deleted the Run.
 func (p *program) checkRun(ctx context.Context) error {
-	run, err := p.home.Runs.In(p.namespace).Get(ctx, p.run.Name, metav1.GetOptions{})
+	run, err := p.api.Runs.In(p.namespace).Get(ctx, p.run.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err) || err == nil && run.UID != p.run.UID:
 		return fmt.Errorf("%w: its Run is gone", ErrEnded)
@@ -143,7 +143,7 @@ func (p *program) checkRun(ctx context.Context) error {
 }
 
 // report keeps the Run's status up to date. It tries a failed write again, since no other change may follow.
-func (p *program) report(home *engine.Home, changed <-chan struct{}) {
+func (p *program) report(api *engine.Home, changed <-chan struct{}) {
 	stored := p.run
 	failed := false
 	for {
@@ -155,7 +155,7 @@ func (p *program) report(home *engine.Home, changed <-chan struct{}) {
 			}
 		}
 		err := panics.Catch(p.log, "writing the Run's status", func() (err error) {
-			stored, err = p.writeStatus(home, stored)
+			stored, err = p.writeStatus(api, stored)
 			return err
 		})
 		failed = err != nil
@@ -174,7 +174,7 @@ func (p *program) report(home *engine.Home, changed <-chan struct{}) {
 }
 
 // writeStatus returns the Run as it is stored now, or as it was if the write fails.
-func (p *program) writeStatus(home *engine.Home, run *v1alpha1.Run) (*v1alpha1.Run, error) {
+func (p *program) writeStatus(api *engine.Home, run *v1alpha1.Run) (*v1alpha1.Run, error) {
 	summary := p.driver.Summary()
 	ending := p.ending.Load()
 	if ending && summary.Counts.Removing == 0 {
@@ -182,7 +182,7 @@ func (p *program) writeStatus(home *engine.Home, run *v1alpha1.Run) (*v1alpha1.R
 	}
 	ctx, cancel := context.WithTimeout(p.ctx, statusTimeout)
 	defer cancel()
-	return home.WriteStatus(ctx, run, summary.Status(run, ending))
+	return api.WriteStatus(ctx, run, summary.Status(run, ending))
 }
 
 // markEnded goes on through an outage, for as long as the Lease may still be this process's.
@@ -191,7 +191,7 @@ func (p *program) markEnded() error {
 	for {
 		err := p.lease.mayWrite()
 		if err == nil {
-			_, err = p.home.MarkEnded(p.ctx, p.run)
+			_, err = p.api.MarkEnded(p.ctx, p.run)
 		}
 		if err == nil || kube.IsRefusal(err) || apierrors.IsNotFound(err) {
 			return err
@@ -210,11 +210,11 @@ func (p *program) close(summary engine.Summary) error {
 	defer cancel()
 	p.stop()
 	if summary.Idle() {
-		return engine.Discard(ctx, p.home.Runs, p.run)
+		return engine.Discard(ctx, p.api.Runs, p.run)
 	}
-	run, err := p.home.Runs.In(p.namespace).Get(ctx, p.run.Name, metav1.GetOptions{})
+	run, err := p.api.Runs.In(p.namespace).Get(ctx, p.run.Name, metav1.GetOptions{})
 	if err == nil {
-		_, err = p.home.WriteStatus(ctx, run, summary.Status(run, true))
+		_, err = p.api.WriteStatus(ctx, run, summary.Status(run, true))
 	}
 	return err
 }

@@ -65,7 +65,7 @@ func validateCommand() *cobra.Command {
 
 // runRef is the Run that a command was asked about.
 type runRef struct {
-	home            *engine.Home
+	api             *engine.Home
 	namespace, name string
 }
 
@@ -81,7 +81,7 @@ func runCommand(conn *cli.Connection, use, short string, run func(*cobra.Command
 			if s.namespace, err = conn.Namespace(); err != nil {
 				return err
 			}
-			if s.home, err = engine.NewHome(config); err != nil {
+			if s.api, err = engine.NewHome(config); err != nil {
 				return err
 			}
 			return run(cmd, s)
@@ -93,11 +93,11 @@ var errNoRun = errors.New("there is no Run")
 
 // read returns a nil Run if only what it kept is left.
 func (s runRef) read(ctx context.Context) (*v1alpha1.Run, []*v1alpha1.Record, error) {
-	records, err := s.home.RecordsOf(ctx, s.namespace, s.name)
+	records, err := s.api.RecordsOf(ctx, s.namespace, s.name)
 	if err != nil {
 		return nil, nil, err
 	}
-	run, err := s.home.Runs.In(s.namespace).Get(ctx, s.name, metav1.GetOptions{})
+	run, err := s.api.Runs.In(s.namespace).Get(ctx, s.name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err) && len(records) > 0:
 		return nil, records, nil
@@ -110,7 +110,7 @@ func (s runRef) read(ctx context.Context) (*v1alpha1.Run, []*v1alpha1.Record, er
 func eventsCommand(conn *cli.Connection) *cobra.Command {
 	var format *cli.Format
 	cmd := runCommand(conn, "events", "List what has happened to a Run's resources, oldest first", func(cmd *cobra.Command, s runRef) error {
-		events, err := s.home.EventsOf(cmd.Context(), s.namespace, s.name)
+		events, err := s.api.EventsOf(cmd.Context(), s.namespace, s.name)
 		if err != nil {
 			return err
 		}
@@ -147,7 +147,7 @@ func releaseCommand(conn *cli.Connection) *cobra.Command {
 		}
 		// The daemon orders only the removals that it knows of, so it must hear of dependents first.
 		for _, record := range engine.InRemovalOrder(kept) {
-			err := s.home.Records.In(s.namespace).Delete(cmd.Context(), record.Name, *metav1.NewPreconditionDeleteOptions(string(record.UID)))
+			err := s.api.Records.In(s.namespace).Delete(cmd.Context(), record.Name, *metav1.NewPreconditionDeleteOptions(string(record.UID)))
 			if err != nil && !apierrors.IsNotFound(err) {
 				return kube.Explain(err, v1alpha1.Records.GroupResource())
 			}

@@ -21,7 +21,7 @@ import (
 type controller struct {
 	*Part
 	rt      *daemon.Runtime
-	home    *engine.Home
+	api     *engine.Home
 	policy  *policyCheck
 	runs    *kube.Cache[*v1alpha1.Run]
 	records *kube.Cache[*v1alpha1.Record]
@@ -78,14 +78,14 @@ func (c *controller) reconcileYAML(ctx context.Context, key loop.Key, s *runStat
 	name := run.Spec.ServiceAccountName
 	refusal := c.refusal(account{run.Namespace, name})
 	if run.DeletionTimestamp != nil && (refusal != "" || !slices.Contains(run.Finalizers, v1alpha1.Finalizer)) {
-		_, err := c.home.Runs.SetFinalizer(ctx, run, v1alpha1.Finalizer, false)
+		_, err := c.api.Runs.SetFinalizer(ctx, run, v1alpha1.Finalizer, false)
 		return err
 	}
 	if refusal != "" {
 		return c.updateStatus(ctx, key, s, run, engine.RunStatus(run, v1alpha1.RunInvalid, v1alpha1.ReasonAccountRefused, refusal))
 	}
 	if run.DeletionTimestamp == nil {
-		if run, err = c.home.Runs.SetFinalizer(ctx, run, v1alpha1.Finalizer, true); err != nil {
+		if run, err = c.api.Runs.SetFinalizer(ctx, run, v1alpha1.Finalizer, true); err != nil {
 			return err
 		}
 	}
@@ -152,5 +152,5 @@ func (c *controller) finalize(ctx context.Context, key loop.Key, s *runState, ru
 			return err
 		}
 	}
-	return engine.Discard(ctx, c.home.Runs, run)
+	return engine.Discard(ctx, c.api.Runs, run)
 }

@@ -104,7 +104,7 @@ func (c *controller) driver(ctx context.Context, key loop.Key, s *runState, name
 		return nil, err
 	}
 	driver, err := engine.NewDriver(*term, engine.Config{
-		Home: c.home, Access: access, Namespace: key.Namespace, Run: key.Name, Account: name, Log: c.rt.Log, Patience: c.removalTimeout,
+		Home: c.api, Access: access, Namespace: key.Namespace, Run: key.Name, Account: name, Log: c.rt.Log, Patience: c.removalTimeout,
 		MayWrite:    func() error { return daemon.MayWrite(*term) },
 		OnChange:    func() { c.loop.AddAfter(key, batchDelay(s.recordCount.Load())) },
 		OnEvent:     c.metrics.count,

@@ -46,7 +46,7 @@ func (c *controller) declareGeneration(ctx context.Context, s *runState, run *v1
 func (c *controller) resumeInvalid(ctx context.Context, s *runState, run *v1alpha1.Run, driver *engine.Driver, candidates []*engine.Declaration) error {
 	s.lastValid = nil
 	// The cache may still show a plan that the last leader has dropped.
-	stored, err := c.home.Runs.In(run.Namespace).Get(ctx, run.Name, metav1.GetOptions{})
+	stored, err := c.api.Runs.In(run.Namespace).Get(ctx, run.Name, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (c *controller) dropSavedPlan(ctx context.Context, s *runState, run *v1alph
 	}
 	next := engine.RunStatus(run, v1alpha1.RunProgressing, v1alpha1.ReasonProgressing, "Its spec has changed.")
 	next.LastValidPlan = ""
-	if _, err := c.home.WriteStatus(ctx, run, next); err != nil {
+	if _, err := c.api.WriteStatus(ctx, run, next); err != nil {
 		return err
 	}
 	s.savedPlan = ""

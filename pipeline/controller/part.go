@@ -45,7 +45,7 @@ func (p *Part) Setup(ctx context.Context, rt *daemon.Runtime) (err error) {
 		Part: p, rt: rt, policy: newAuthorPolicyCheck(rt.Kube), leasePolicy: newLeasePolicyCheck(rt.Kube),
 		states: map[loop.Key]*runState{}, accesses: map[account]*sharedAccess{}, running: map[*engine.Driver]bool{},
 	}
-	if c.home, err = engine.NewHome(rt.Config); err != nil {
+	if c.api, err = engine.NewHome(rt.Config); err != nil {
 		return err
 	}
 	if c.runs, err = daemon.Watch[*v1alpha1.Run](ctx, rt, v1alpha1.Runs, kube.Scope{}); err != nil {

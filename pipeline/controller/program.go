@@ -31,7 +31,7 @@ func (c *controller) reconcileProgram(ctx context.Context, key loop.Key, s *runS
 			return err
 		}
 		// The cache may be behind, in which case the Records that were just read are those of a new run with the same id.
-		stored, err := c.home.Runs.In(run.Namespace).Get(ctx, run.Name, metav1.GetOptions{})
+		stored, err := c.api.Runs.In(run.Namespace).Get(ctx, run.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) || err == nil && stored.UID != run.UID {
 			c.stopDriver(s, name)
 			return nil
@@ -46,7 +46,7 @@ func (c *controller) reconcileProgram(ctx context.Context, key loop.Key, s *runS
 
 // takeOver returns nil once no program can drive the Run any more.
 func (c *controller) takeOver(ctx context.Context, s *runState, run *v1alpha1.Run) error {
-	lease, err := c.home.Lease(ctx, run.Namespace, run.Name)
+	lease, err := c.api.Lease(ctx, run.Namespace, run.Name)
 	if err != nil {
 		s.leaseObserver = takeover.LeaseObserver{}
 		return err
@@ -71,17 +71,17 @@ func (c *controller) takeOver(ctx context.Context, s *runState, run *v1alpha1.Ru
 		return loop.Wait(decision.Interval)
 	case takeover.TakeLease:
 		// A namespace that is being deleted takes no new Lease, from a program either.
-		_, err := c.home.TakeLease(ctx, run.Namespace, run.Name, lease, engine.DaemonHolder, engine.DefaultLeaseDuration)
+		_, err := c.api.TakeLease(ctx, run.Namespace, run.Name, lease, engine.DaemonHolder, engine.DefaultLeaseDuration)
 		if err != nil && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 			return err
 		}
 	}
-	if _, err := c.home.MarkEnded(ctx, run); err != nil {
+	if _, err := c.api.MarkEnded(ctx, run); err != nil {
 		return err
 	}
 	if restsOnLease {
 		c.metrics.count(v1alpha1.EventAbandoned)
-		c.home.Announce(ctx, c.rt.Log.With("run", run.Namespace+"/"+run.Name), run, run.Name, true, v1alpha1.EventAbandoned,
+		c.api.Announce(ctx, c.rt.Log.With("run", run.Namespace+"/"+run.Name), run, run.Name, true, v1alpha1.EventAbandoned,
 			fmt.Sprintf("its program has been silent for %s, so it is torn down", decision.Timeout))
 	}
 	return nil
@@ -98,5 +98,5 @@ func describeLease(lease *coordinationv1.Lease) takeover.Lease {
 }
 
 func (c *controller) dropLease(ctx context.Context, run *v1alpha1.Run) error {
-	return c.home.DropLease(ctx, run.Namespace, run.Name, engine.DaemonHolder)
+	return c.api.DropLease(ctx, run.Namespace, run.Name, engine.DaemonHolder)
 }

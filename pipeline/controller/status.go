@@ -30,7 +30,7 @@ func (c *controller) updateStatus(ctx context.Context, key loop.Key, s *runState
 	}
 	// The cache may not show the last write yet.
 	if written := run.ResourceVersion + engine.Digest(next); s.lastStatus != written {
-		if _, err := c.home.WriteStatus(ctx, run, next); err != nil && !apierrors.IsNotFound(err) {
+		if _, err := c.api.WriteStatus(ctx, run, next); err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
 		s.lastStatus = written

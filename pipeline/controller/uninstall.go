@@ -44,11 +44,11 @@ func (c *controller) releaseFinalizers(ctx context.Context, key loop.Key, s *run
 	var errs []error
 	for _, record := range records {
 		if record.DeletionTimestamp != nil {
-			errs = append(errs, engine.Discard(ctx, c.home.Records, record))
+			errs = append(errs, engine.Discard(ctx, c.api.Records, record))
 		}
 	}
 	if run != nil && run.DeletionTimestamp != nil {
-		errs = append(errs, engine.Discard(ctx, c.home.Runs, run))
+		errs = append(errs, engine.Discard(ctx, c.api.Runs, run))
 	}
 	return errors.Join(errs...)
 }

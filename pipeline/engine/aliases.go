@@ -15,7 +15,7 @@ import (
 	"github.com/platformd/platformd/shared/kube"
 )
 
-// The names in this file are how code outside package pipeline reaches what its internal packages define.
+// These names have been released from this package, so they stay here. The internal packages define them.
 
 type (
 	// Access holds the clients of one identity: for the Run's cluster, and for those that its kubeconfig Secrets lead to.

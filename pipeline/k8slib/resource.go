@@ -66,7 +66,7 @@ func complete[T any, P Object[T]](o *options[T], session *engine.Session, client
 		return errors.New("the object is nil")
 	}
 	untyped, err := client.untyped(object)
-	if err = cmp.Or(o.err, err, engine.CheckLabels(o.Labels), checkEdges(session, o.Spec)); err != nil {
+	if err := cmp.Or(o.err, err, engine.CheckLabels(o.Labels), checkEdges(session, o.Spec)); err != nil {
 		return err
 	}
 	own := untyped.GetName()

@@ -1,8 +1,9 @@
 // Package lifecycle decides what one Record does next. It does no I/O, and the time is an input.
 //
-// Every function takes a Progress by value and returns the next one, alone or in a decision. The engine gathers the
-// input, keeps the Progress, and makes the calls that the decision names. One reconcile of a declared resource asks:
+// A decision takes a Progress by value and returns the next one, alone or with an action. The engine gathers the
+// input, keeps the Progress, and makes the calls that the action names. One reconcile of a declared resource asks:
 //
+//	record.go     CheckReusable     may an existing Record be used? And PrepareSave: must it be written?
 //	revision.go   StartRevision     is this a new declaration, which gets a new try?
 //	apply.go      DecideApply       create, update, adopt or refuse? (ownership.go, job.go, replace.go)
 //	write.go      BeforeWrite       what must the Record say before and after the object is written?

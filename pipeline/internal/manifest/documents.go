@@ -50,8 +50,7 @@ func Documents(file []byte) ([][]byte, error) {
 	}
 }
 
-// untagMerges writes merge keys as a plain <<, the only form that kubectl's parser is sure to read. It also drops
-// comments, which the encoder can misplace.
+// untagMerges has merge keys written as a plain <<, without a tag. It also drops comments, which the encoder can misplace.
 func untagMerges(node *yamlv3.Node) *yamlv3.Node {
 	if node.Tag == "!!merge" {
 		node.Tag = ""

@@ -15,7 +15,7 @@ type Outcome int
 
 // The outcomes of a dependency.
 const (
-	// Pending is not ready, or has yet to look at a change.
+	// Pending is not ready, or has yet to reconcile a change.
 	Pending Outcome = iota
 	Ready
 	// Failed has failed, waits for one that has, or is not declared at all.
