@@ -22,7 +22,7 @@ type applier struct {
 
 // ensure creates, updates or adopts the object. If it returns true, the tracker's live object is the resource's own.
 // Without an error, false means that a Job has finished and gone.
-func (a *applier) ensure(ctx context.Context, desired Manifest, policy lifecycle.Policy) (exists bool, err error) {
+func (a *applier) ensure(ctx context.Context, desired manifest.Manifest, policy lifecycle.Policy) (exists bool, err error) {
 	in, err := a.gather(ctx, desired, policy)
 	if err != nil {
 		return false, err
@@ -55,7 +55,7 @@ func (a *applier) ensure(ctx context.Context, desired Manifest, policy lifecycle
 	return true, nil
 }
 
-func (a *applier) gather(ctx context.Context, desired Manifest, policy lifecycle.Policy) (lifecycle.ApplyInput, error) {
+func (a *applier) gather(ctx context.Context, desired manifest.Manifest, policy lifecycle.Policy) (lifecycle.ApplyInput, error) {
 	in := lifecycle.ApplyInput{Progress: a.record.progress, Policy: policy, Desired: desired}
 	if !lifecycle.NeedsRead(in.Progress) {
 		a.tracker.assume(nil)
@@ -77,7 +77,7 @@ func (a *applier) gather(ctx context.Context, desired Manifest, policy lifecycle
 
 // replace deletes an object whose update was refused, but only after a dry run has shown that its successor can be
 // created. It always returns an error: lifecycle.ErrStale has the next reconcile create the successor.
-func (a *applier) replace(ctx context.Context, desired Manifest, policy lifecycle.Policy, refusal error) error {
+func (a *applier) replace(ctx context.Context, desired manifest.Manifest, policy lifecycle.Policy, refusal error) error {
 	progress := a.record.progress
 	if err := lifecycle.CheckReplaceAllowed(progress, policy, refusal); err != nil {
 		return err
@@ -100,7 +100,7 @@ func (a *applier) replace(ctx context.Context, desired Manifest, policy lifecycl
 
 // write creates the object if none is live, and otherwise changes that very object. Either way it cannot touch another
 // that has taken the name.
-func (a *applier) write(ctx context.Context, desired Manifest, adopted bool) error {
+func (a *applier) write(ctx context.Context, desired manifest.Manifest, adopted bool) error {
 	wasUntouched := a.record.progress.Status.Untouched
 	if err := a.prepareWrite(ctx, desired); err != nil {
 		a.record.progress = lifecycle.WriteNotSent(a.record.progress, wasUntouched)
@@ -125,7 +125,7 @@ func (a *applier) write(ctx context.Context, desired Manifest, adopted bool) err
 }
 
 // prepareWrite starts the watch, and stores what a process that takes over after a crash must know of the write.
-func (a *applier) prepareWrite(ctx context.Context, desired Manifest) error {
+func (a *applier) prepareWrite(ctx context.Context, desired manifest.Manifest) error {
 	if err := a.tracker.connect(ctx, a.record.spec(), cluster.DeclaredVersion); err != nil {
 		return err
 	}
@@ -159,7 +159,7 @@ func (a *applier) send(ctx context.Context, object *Object) (*Object, error) {
 	return a.writer.Edit(ctx, edit, a.mayWrite)
 }
 
-func (a *applier) objectToSend(desired Manifest, adopted bool) *Object {
+func (a *applier) objectToSend(desired manifest.Manifest, adopted bool) *Object {
 	object := lifecycle.WithOwner(desired.Object, a.record.progress.Record, adopted)
 	object.SetNamespace(a.tracker.location.Target.Namespace)
 	return object

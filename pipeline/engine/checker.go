@@ -24,7 +24,7 @@ type checker struct {
 	now         func() time.Time
 }
 
-func (c *checker) check(ctx context.Context, declaration *Declaration, desired Manifest, policy lifecycle.Policy) error {
+func (c *checker) check(ctx context.Context, declaration *Declaration, desired manifest.Manifest, policy lifecycle.Policy) error {
 	var drift lifecycle.DriftDecision
 	var err error
 	if c.record.progress.IsConverging() {
@@ -60,7 +60,7 @@ func (c *checker) checkFailure(ctx context.Context, declaration *Declaration) er
 }
 
 // reconcileDrift applies a drifted object again, or reports why it does not.
-func (c *checker) reconcileDrift(ctx context.Context, declaration *Declaration, desired Manifest, policy lifecycle.Policy) (lifecycle.DriftDecision, error) {
+func (c *checker) reconcileDrift(ctx context.Context, declaration *Declaration, desired manifest.Manifest, policy lifecycle.Policy) (lifecycle.DriftDecision, error) {
 	drifted, err := c.hasDrifted(declaration, desired, policy)
 	if err != nil {
 		return lifecycle.DriftDecision{}, lifecycle.DriftCheckFailed(err)
@@ -79,7 +79,7 @@ func (c *checker) reconcileDrift(ctx context.Context, declaration *Declaration, 
 	return decision, nil
 }
 
-func (c *checker) hasDrifted(declaration *Declaration, desired Manifest, policy lifecycle.Policy) (bool, error) {
+func (c *checker) hasDrifted(declaration *Declaration, desired manifest.Manifest, policy lifecycle.Policy) (bool, error) {
 	live := c.tracker.live
 	switch {
 	case !lifecycle.CanDrift(desired, live):

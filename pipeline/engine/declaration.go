@@ -80,8 +80,11 @@ func declarationFromRecord(record *v1alpha1.Record) *Declaration {
 	return &Declaration{
 		Spec:   record.Spec,
 		Labels: record.Labels,
-		Render: func(context.Context, map[string]*Object) (Manifest, error) { return manifest.FromRecord(record) },
-		Ready:  func(*Object) (bool, error) { return true, nil },
+		Render: func(context.Context, map[string]*Object) (Manifest, error) {
+			stored, err := manifest.FromRecord(record)
+			return Manifest(stored), err
+		},
+		Ready: func(*Object) (bool, error) { return true, nil },
 
 		isFromRecord: true,
 	}

@@ -11,6 +11,9 @@ import (
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 )
 
+// ErrChanged refuses a declaration of a run that resumes.
+var ErrChanged = lifecycle.ErrChanged
+
 // Declare adds one declaration to a Run that only grows. It attaches to an equal one, of this process or an earlier one.
 func (d *Driver) Declare(declaration *Declaration) (*Resource, error) {
 	d.mu.Lock()

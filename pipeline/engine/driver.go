@@ -119,7 +119,7 @@ func (d *Driver) startResource(name, kubeconfigSecret string, record *v1alpha1.R
 	}
 	r.limiter = d.limiters[kubeconfigSecret]
 	if d.ctx.Err() == nil {
-		release := cluster.Retain(d.Access, kubeconfigSecret)
+		release := d.Access.clients.Retain(kubeconfigSecret)
 		d.running.Go(func() {
 			defer release()
 			r.run(d.ctx)

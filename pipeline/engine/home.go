@@ -66,3 +66,8 @@ func (h *Home) Announce(ctx context.Context, log *slog.Logger, about kube.Object
 func (h *Home) EventsOf(ctx context.Context, namespace, run string) ([]*corev1.Event, error) {
 	return records.ListEvents(ctx, h.Events, namespace, run)
 }
+
+// Discard deletes a Run or Record whose work is done, and then releases its finalizer.
+func Discard[T kube.Object](ctx context.Context, client *kube.Client[T], object T) error {
+	return records.Discard(ctx, client, object)
+}

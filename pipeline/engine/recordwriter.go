@@ -12,6 +12,7 @@ import (
 
 	"github.com/platformd/platformd/pipeline/internal/cluster"
 	"github.com/platformd/platformd/pipeline/internal/lifecycle"
+	"github.com/platformd/platformd/pipeline/internal/manifest"
 	"github.com/platformd/platformd/pipeline/internal/records"
 	"github.com/platformd/platformd/pipeline/v1alpha1"
 )
@@ -43,7 +44,7 @@ func (w *recordWriter) load(record *v1alpha1.Record) {
 }
 
 // ensure makes the Record exist with this spec. Nothing is applied before it has.
-func (w *recordWriter) ensure(ctx context.Context, spec v1alpha1.RecordSpec, labels map[string]string, desired Manifest) error {
+func (w *recordWriter) ensure(ctx context.Context, spec v1alpha1.RecordSpec, labels map[string]string, desired manifest.Manifest) error {
 	labels = k8slabels.Merge(labels, map[string]string{v1alpha1.RunLabel: w.config.Run})
 	spec.Run = w.config.Run
 	spec.ServiceAccountName = w.config.Account

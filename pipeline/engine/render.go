@@ -12,7 +12,7 @@ import (
 
 // render gives the manifest to apply, or the state that says why there is none. A resource that is already recorded as
 // declared does not wait for its dependencies again: it goes on with the manifest that its Record holds.
-func render(ctx context.Context, req request, progress lifecycle.Progress) (Manifest, *lifecycle.State) {
+func render(ctx context.Context, req request, progress lifecycle.Progress) (manifest.Manifest, *lifecycle.State) {
 	declaration := req.declaration
 	isRecorded := lifecycle.IsRecordedAs(progress, declaration.Spec.Source)
 	needsDependencies := !isRecorded || len(declaration.Reads) > 0
@@ -20,10 +20,10 @@ func render(ctx context.Context, req request, progress lifecycle.Progress) (Mani
 	if blocked == nil || !needsDependencies {
 		rendered, err := panics.Call("rendering", func() (Manifest, error) { return declaration.Render(ctx, req.reads) })
 		if err == nil {
-			return rendered, nil
+			return manifest.Manifest(rendered), nil
 		}
 		if _, isTransient := errors.AsType[NotYet](err); !isTransient {
-			return Manifest{}, &lifecycle.State{Phase: v1alpha1.RecordFailed, Reason: v1alpha1.ReasonInvalid, Message: err.Error()}
+			return manifest.Manifest{}, &lifecycle.State{Phase: v1alpha1.RecordFailed, Reason: v1alpha1.ReasonInvalid, Message: err.Error()}
 		}
 		blocked = &lifecycle.State{Phase: v1alpha1.RecordPending, Reason: v1alpha1.ReasonWaiting, Message: err.Error()}
 	}
@@ -33,5 +33,5 @@ func render(ctx context.Context, req request, progress lifecycle.Progress) (Mani
 			return stored, nil
 		}
 	}
-	return Manifest{}, blocked
+	return manifest.Manifest{}, blocked
 }

@@ -66,7 +66,7 @@ func newResource(d *Driver, name string, record *v1alpha1.Record) *Resource {
 		driverCtx:  d.ctx,
 		now:        time.Now,
 		records:    d.recordStore(),
-		objects:    cluster.NewObjectClient(d.Access, fieldManager(d.Run), r.wake),
+		objects:    cluster.NewObjectClient(d.Access.clients, fieldManager(d.Run), r.wake),
 		sendEvent:  d.sendEvent,
 		removals:   &d.removals,
 		expireKept: d.expireKept,

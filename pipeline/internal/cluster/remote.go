@@ -66,7 +66,7 @@ func (a *Access) evict(secretName string) {
 }
 
 // Retain notes that a resource uses a Secret's client. That is closed when the last such resource has called release.
-func Retain(a *Access, secretName string) (release func()) {
+func (a *Access) Retain(secretName string) (release func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.users[secretName]++
@@ -81,8 +81,7 @@ func Retain(a *Access, secretName string) (release func()) {
 	}
 }
 
-// Close closes the clients of other clusters that no resource has used, such as those of an ObjectClient. Call it once the
-// Drivers have stopped.
+// Close closes the clients of other clusters that no resource has used. Call it once the Drivers have stopped.
 func (a *Access) Close() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
