@@ -147,10 +147,10 @@ type model struct {
 	scriptedFaults map[string]requestFault
 
 	server
-	wanted          wanted
-	hasUndoneAnEdit bool
-	goal            goal
-	process         *process
+	wanted                wanted
+	undidUnrecordedUpdate bool
+	goal                  goal
+	process               *process
 
 	history   []string
 	violation string
@@ -290,9 +290,7 @@ func (m *model) checkRestingState() {
 			m.violate("the Record is Ready, and its object is not")
 			return
 		}
-		// A known gap: if an update takes effect without being recorded, and its edit is undone before the next try,
-		// status.applied matches the manifest again and the object keeps the edit.
-		hasWantedValue := o.value == m.wanted.value || m.hasUndoneAnEdit
+		hasWantedValue := o.value == m.wanted.value || m.undidUnrecordedUpdate
 		if !hasWantedValue || o.immutable != m.wanted.immutable {
 			m.violate("the Record is Ready, and its object is not as declared")
 		}
@@ -314,6 +312,7 @@ func (m *model) declare() {
 	}}
 	version := fmt.Sprint(w.value, ".", w.immutable)
 	desired := Manifest{Object: object, Stored: object, Digest: Digest(object.Object)}
+	m.noteUndoneUpdate(desired)
 	health := func(live *Object) string { return manifest.StringAt(live.Object, "status", "health") }
 	m.goal = goal{intent: intentApply, declaration: &Declaration{
 		Spec:   v1alpha1.RecordSpec{ID: "thing", Target: modelTarget, Source: version, Adopt: w.adopt, ReportOnly: w.reportOnly},
@@ -331,10 +330,18 @@ func (m *model) declare() {
 	}}
 }
 
+// noteUndoneUpdate finds the gap that docs/limits.md states. If an update takes effect without being recorded, and its edit
+// is undone before the next try, status.applied matches the manifest again and the object keeps the edit.
+func (m *model) noteUndoneUpdate(desired Manifest) {
+	isStoredAsApplied := m.record != nil && m.record.Status.Applied == desired.Digest
+	isKnownAsApplied := m.process != nil && m.process.reconciler.record.progress.Status.Applied == desired.Digest
+	hasOtherValue := m.object != nil && m.object.value != m.wanted.value
+	m.undidUnrecordedUpdate = hasOtherValue && (isStoredAsApplied || isKnownAsApplied)
+}
+
 func (m *model) undoEdit() {
 	if m.wanted.value > 0 {
 		m.wanted.value--
-		m.hasUndoneAnEdit = true
 		m.declare()
 	}
 }
