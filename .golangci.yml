@@ -10,11 +10,15 @@ linters:
     - depguard
     - durationcheck
     - errorlint
+    - forbidigo
     - misspell
     - nolintlint
     - unconvert
     - usestdlibvars
   settings:
+    forbidigo:
+      forbid:
+        - {pattern: '^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$', msg: a decision takes the time as an input}
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -60,6 +64,16 @@ linters:
           files: ["${base-path}/pipeline/**", "!$test"]
           allow: *apis
           deny: [*autoexpand, *bucket, *sts]
+        decisions:
+          list-mode: lax
+          files:
+            - "${base-path}/bucket/internal/**"
+            - "${base-path}/pipeline/internal/{lifecycle,manifest,readiness,scheduler,takeover,threeway}/**"
+            - "!$test"
+          allow: [k8s.io/client-go/kubernetes/scheme, k8s.io/client-go/tools/cache]
+          deny:
+            - {pkg: k8s.io/client-go, desc: a decision calls nothing; gather its input in the controller}
+            - {pkg: github.com/platformd/platformd/shared/kube, desc: a decision calls nothing; gather its input in the controller}
         library:
           list-mode: lax
           files: ["${base-path}/pipeline/**", "!${base-path}/pipeline/controller/**", "!$test"]
@@ -69,6 +83,11 @@ linters:
             - {pkg: github.com/platformd/platformd/shared/cli, desc: it brings in cobra}
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - linters: [forbidigo]
+        path-except: ^(bucket/internal|pipeline/internal/(lifecycle|manifest|readiness|scheduler|takeover|threeway))/
+      - linters: [forbidigo]
+        path: _test\.go$
 
 formatters:
   enable: [gofmt]

@@ -66,8 +66,8 @@ test: test-binary ## Run the unit and integration tests
 	$(if $(filter ./...,$(PACKAGES)),$(call with,helm) $(RACE_ENV) go test -C deploy/image $(RACE_FLAG) $(TESTFLAGS) .)
 	$(if $(filter ./...,$(PACKAGES)),$(TEST_INTEROP))
 
-test-decisions: ## Run the tests of the pure packages, which need no server
-	go test -cover $(TESTFLAGS) ./.../internal/...
+test-decisions: ## Run the tests of the pure packages and the models, which need no server
+	go test -cover $(TESTFLAGS) ./.../internal/... ./pipeline/engine
 
 test-interop: test-binary ## Run only the tests with other projects' libraries
 	$(TEST_INTEROP)
