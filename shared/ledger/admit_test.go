@@ -10,8 +10,8 @@ import (
 
 func TestAdmit(t *testing.T) {
 	now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	in := func(minutes time.Duration) time.Time { return now.Add(minutes * time.Minute) }
-	key := func(subject string, minutes time.Duration) Entry {
+	in := func(minutes int) time.Time { return now.Add(time.Duration(minutes) * time.Minute) }
+	key := func(subject string, minutes int) Entry {
 		return Entry{Subject: subject, Expires: in(minutes), Issuer: "current"}
 	}
 	ofEarlierRoot := Entry{Subject: "old", Expires: in(20), Issuer: "earlier"}
