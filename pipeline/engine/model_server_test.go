@@ -180,6 +180,8 @@ type requestFault int
 const (
 	noFault requestFault = iota
 	neverArrives
+	// isForbidden strikes only where a test scripts it.
+	isForbidden
 	// These two strike only a write, after it has taken effect.
 	replyIsLost
 	processIsKilled
@@ -219,6 +221,10 @@ func (p *process) request(name string, isWrite bool, serve func() error) error {
 	if fault == neverArrives {
 		m.log("    never arrives")
 		return errNoReply
+	}
+	if fault == isForbidden {
+		m.log("    is forbidden")
+		return apierrors.NewForbidden(schema.GroupResource{}, name, errors.New("no"))
 	}
 	err := serve()
 	m.checkInvariants()

@@ -80,6 +80,22 @@ func TestAWriteOfTheRecordWhoseReplyWasLostIsNotTakenForUndone(t *testing.T) {
 	}
 }
 
+func TestAResourceIsHealedAgainOnceAnEditThatItsRecordRefusedIsUndone(t *testing.T) {
+	m := newModel(0, map[string]int{})
+	m.faultRate = 0
+	m.wanted.reportOnly = false
+	m.declare()
+	m.reconcile()
+	m.wanted.value++
+	m.declare()
+	m.reconcileWith("write the Record's spec", isForbidden)
+	m.undoEdit()
+	m.deleteObject()
+
+	m.reconcileWith("write the Record's spec", isForbidden)
+	require.NotNil(t, m.object, strings.Join(m.history, "\n"))
+}
+
 func (m *model) reconcileWith(request string, fault requestFault) {
 	m.scriptedFaults = map[string]requestFault{request: fault}
 	m.log("reconcile")

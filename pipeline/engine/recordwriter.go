@@ -30,8 +30,7 @@ type recordWriter struct {
 	progress lifecycle.Progress
 	// storedDigest covers the spec, labels and manifest that this process last stored or found, to save comparing them.
 	storedDigest string
-	// specInDoubt says that the last write of the spec failed. It may have taken effect all the same, so the next one is
-	// not skipped.
+	// specInDoubt says that a failed write of the spec may have taken effect all the same, so the next one is not skipped.
 	specInDoubt bool
 }
 
@@ -71,14 +70,23 @@ func (w *recordWriter) ensure(ctx context.Context, spec v1alpha1.RecordSpec, lab
 	spec.Launched = record.Spec.Launched
 	hasLabels := k8slabels.SelectorFromValidatedSet(labels).Matches(k8slabels.Set(record.Labels))
 	if w.specInDoubt || !hasLabels || !equality.Semantic.DeepEqual(spec, record.Spec) {
-		err := w.handleReply(w.client.SetSpec(ctx, record, spec, labels))
-		w.specInDoubt = err != nil
-		if err != nil {
+		if err := w.saveSpec(ctx, spec, labels); err != nil {
 			return err
 		}
 	}
 	w.storedDigest = wantedDigest
 	return nil
+}
+
+func (w *recordWriter) saveSpec(ctx context.Context, spec v1alpha1.RecordSpec, labels map[string]string) error {
+	saved, err := w.client.SetSpec(ctx, w.progress.Record, spec, labels)
+	switch {
+	case err == nil:
+		w.specInDoubt = false
+	case lifecycle.MayHaveTakenEffect(err):
+		w.specInDoubt = true
+	}
+	return w.handleReply(saved, err)
 }
 
 func (w *recordWriter) createOrLoad(ctx context.Context, spec v1alpha1.RecordSpec, labels map[string]string) error {

@@ -37,11 +37,14 @@ func RecordWritten(p Progress, record *v1alpha1.Record) Progress {
 
 // SaveFailed notes the error of a write of the status. Unless the server refused it, the write may have taken effect.
 func SaveFailed(p Progress, err error) Progress {
-	if !isRefusal(err) {
+	if MayHaveTakenEffect(err) {
 		p.StatusInDoubt = true
 	}
 	return p
 }
+
+// MayHaveTakenEffect reports whether a write that failed with err may have been stored all the same.
+func MayHaveTakenEffect(err error) bool { return !isRefusal(err) }
 
 // CheckReusable refuses an existing Record that has the wanted name but belongs to another account, Run or cluster.
 func CheckReusable(existing *v1alpha1.Record, wanted v1alpha1.RecordSpec) error {
