@@ -230,6 +230,17 @@ func exportsOf(script string) map[string]string {
 	return variables
 }
 
+func TestACachedKeyIsNotGivenToAnotherUserOfTheCluster(t *testing.T) {
+	s := newSpace(t)
+	s.Bucket("logs", "64Mi")
+	s.Account("viewer", `{apiGroups: [""], resources: [configmaps], verbs: [get]}`)
+	credentials := []string{"bucket", "credentials", "logs", "--service-account=logs", "--cache-dir=" + t.TempDir()}
+	require.Equal(t, s.Run(credentials...), s.Run(credentials...))
+
+	asViewer := append(credentials, "--as=system:serviceaccount:"+s.Name+":viewer")
+	require.Contains(t, s.Refused(asViewer...), "serviceaccounts/token")
+}
+
 func TestAHundredProcessesShareOneKey(t *testing.T) {
 	s := newSpace(t)
 	b, cache := s.Bucket("logs", "64Mi"), t.TempDir()

@@ -16,6 +16,7 @@ import (
 	awssts "github.com/aws/aws-sdk-go-v2/service/sts"
 	ststypes "github.com/aws/aws-sdk-go-v2/service/sts/types"
 	"github.com/aws/smithy-go"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
 	"github.com/platformd/platformd/bucket/v1alpha1"
@@ -85,10 +86,19 @@ func fromCluster(ctx context.Context, conn *cli.Connection, name, account string
 		return exchange{}, err
 	}
 	x := exchangeFor(func(key string) string { return data[key] })
-	x.caller = c.namespace + " " + account
+	x.caller = c.namespace + " " + account + " " + userOf(c.config)
 	x.token = func(ctx context.Context) (string, error) { return c.token(ctx, account) }
 	x.dial, err = c.dialerFor(x.endpoint)
 	return x, err
+}
+
+// userOf differs between users of a cluster, whether the kubeconfig or a flag such as --as has chosen them.
+func userOf(config *rest.Config) string {
+	user := fmt.Sprintf("%q %q %q %q", config.BearerToken, config.CertFile, config.CertData, config.Impersonate)
+	if plugin := config.ExecProvider; plugin != nil {
+		user += fmt.Sprintf(" %q %q %q", plugin.Command, plugin.Args, plugin.Env)
+	}
+	return user
 }
 
 func (x exchange) requestKey(ctx context.Context) (key, error) {

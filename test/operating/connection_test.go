@@ -20,4 +20,8 @@ func TestKubectlsFlagsChooseWhoACommandActsAs(t *testing.T) {
 	require.Contains(t, s.Refused("pipeline", "tree", "shop", "--as", user("outsider")), `User "`+user("outsider")+`" cannot`)
 	require.Contains(t, s.Run("pipeline", "tree", "shop", "--as", user("outsider"), "--as-group", "system:masters"), "shop")
 	require.Contains(t, s.Refused("pipeline", "tree", "shop", "--user", "absent"), `"absent" does not exist`)
+
+	asOutsider := "--token=" + s.As("outsider").BearerToken
+	require.Contains(t, s.Run("status", "--as", user("outsider")), "You may not read leases")
+	require.Contains(t, s.Refused("status", asOutsider, "--as", "someone"), `cannot impersonate resource "users"`)
 }

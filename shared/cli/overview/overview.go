@@ -99,7 +99,7 @@ func gather(ctx context.Context, conn *cli.Connection, namespace string) (r repo
 		return r, err
 	}
 	leadership, err := daemon.ReadLeadership(ctx, client, conn.SystemNamespace())
-	if apierrors.IsForbidden(err) {
+	if mayNotRead(err, "leases") {
 		r.Hidden = append(r.Hidden, "leases")
 	} else if err != nil {
 		return r, err
@@ -114,10 +114,25 @@ func gather(ctx context.Context, conn *cli.Connection, namespace string) (r repo
 	if len(stores) > 0 {
 		r.Store = &stores[0]
 	}
-	if err := cmp.Or(errs[:]...); err != nil || stores != nil || r.Buckets != nil || r.Volumes != nil || r.Runs != nil || r.Hidden != nil {
+	if err := cmp.Or(errs[:]...); err != nil {
 		return r, err
 	}
-	return r, errors.New("platformd is not installed in this cluster; install it with the Helm chart, or check --context")
+	hasAnyCRD := stores != nil || r.Buckets != nil || r.Volumes != nil || r.Runs != nil
+	if !hasAnyCRD && r.Hidden == nil {
+		return r, errors.New("platformd is not installed in this cluster; install it with the Helm chart, or check --context")
+	}
+	return r, nil
+}
+
+// mayNotRead reports whether the user lacks the right on this resource. A refused --as is Forbidden too, but names the
+// resource "users" or the like.
+func mayNotRead(err error, resource string) bool {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsForbidden(refusal) {
+		return false
+	}
+	details := refusal.Status().Details
+	return details == nil || details.Kind == "" || details.Kind == resource
 }
 
 // list returns nil for a kind that is not installed, or that the user may not read.
@@ -128,7 +143,7 @@ func list[T kube.Object, R any](ctx context.Context, r *report, config *rest.Con
 	}
 	objects, err := client.List(ctx, namespace, metav1.ListOptions{})
 	switch {
-	case apierrors.IsForbidden(err):
+	case mayNotRead(err, resource.Resource):
 		r.Hidden = append(r.Hidden, resource.Resource)
 		return nil, nil
 	case kube.IsUnknownResource(err):
