@@ -13,7 +13,7 @@ import (
 type catchUpChecker struct {
 	clients *clientPool
 	log     *slog.Logger
-	// proofs has the members that were seen to, each with the time at which its pod had become ready.
+	// proofs has the members that were found caught up. Each proof holds while the pod's ReadySince is the time noted here.
 	proofs map[string]time.Time
 }
 

@@ -53,7 +53,7 @@ func (r *reconciler) reconcile(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(loop.Stall(err), r.status.reportForeignRecord(ctx, module, err))
 	}
-	// The Service is the one thing that is written first: it depends on no decision, and no pod starts without its certificate.
+	// The Service and its certificate are written before deciding: they depend on no decision, and pods need the certificate.
 	endpoints, serviceErr := r.service.ensure(ctx, record)
 	seen, err := r.observer.observe(ctx, module, record)
 	if err != nil {
@@ -74,7 +74,8 @@ func (r *reconciler) reconcile(ctx context.Context) error {
 	}
 
 	// Act.
-	actErr := errors.Join(serviceErr, r.act(ctx, module, seen, decision.Actions, growths))
+	actErr := r.act(ctx, module, seen, decision.Actions, growths)
+	actErr = errors.Join(serviceErr, actErr)
 	reportErr := r.status.report(ctx, module, seen, endpoints, growths, actErr)
 	if err := errors.Join(actErr, reportErr); err != nil {
 		return err

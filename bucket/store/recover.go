@@ -23,7 +23,7 @@ import (
 )
 
 // Recover binds the volumes of lost members to claims again, and says what it does on out. With fromSurvivors, a member
-// whose volume is gone is filled from the others.
+// whose volume is gone or empty is filled from the others.
 func Recover(ctx context.Context, config *rest.Config, fromSurvivors bool, out io.Writer) error {
 	module, record, err := readRecord(ctx, config)
 	if err != nil {
@@ -33,29 +33,32 @@ func Recover(ctx context.Context, config *rest.Config, fromSurvivors bool, out i
 	if err != nil {
 		return err
 	}
-	destroyed, missingClaims, err := rebindAll(ctx, client, record, fromSurvivors, out)
+	destroyed, rebound, err := rebindAll(ctx, client, record, fromSurvivors, out)
 	if err != nil {
 		return err
 	}
-	rebuild := fromSurvivors && len(destroyed) > 0
-	tooManyDestroyed := len(destroyed) > 1 || (len(destroyed) == 1 && record.ReplicationFactor == 1)
-	switch {
-	case rebuild && !topology.CanRebuild(record, destroyed):
+	in := topology.RecoveryInput{Record: record, StoreLost: isStoreLost(module), FromSurvivors: fromSurvivors, Rebound: rebound, Destroyed: destroyed}
+	switch topology.DecideRecovery(in) {
+	case topology.RecoveryFindsNoSurvivor:
 		return errors.New("no replica with a whole copy has survived; `platformd bucket store reset` accepts the loss")
-	case rebuild && isStoreLost(module):
-		_, _ = fmt.Fprintln(out, "the lost replicas will be filled from those that remain")
+	case topology.RecoveryAcceptsRebuild:
+		_, _ = fmt.Fprintln(out, "the lost replicas will be filled from those that remain, if one of them has a whole copy")
 		return acceptLoss(ctx, config, record, v1alpha1.AnnotationRebuild)
-	case tooManyDestroyed:
+	case topology.RecoveryFindsVolumesGone:
 		return fmt.Errorf("the volumes of %s no longer exist; restore their PersistentVolumes and run this again, add --from-survivors if a replica remains, "+
 			"or accept the loss with `platformd bucket store reset`", strings.Join(topology.Names(destroyed), ", "))
-	case missingClaims == 0:
+	case topology.RecoveryFindsNothingToBind:
+		_, _ = fmt.Fprintln(out, "every replica has its claim. If the Module goes on saying StoreLost, a volume has come back empty: "+
+			"add --from-survivors if a replica remains, or accept the loss with `platformd bucket store reset`")
+	case topology.RecoveryNotNeeded:
 		_, _ = fmt.Fprintln(out, "every replica has its claim; there is nothing to recover")
+	case topology.RecoveryLeftToDaemon:
 	}
 	return nil
 }
 
 // rebindAll makes each missing claim again. It returns the members whose volumes cannot be bound.
-func rebindAll(ctx context.Context, client kubernetes.Interface, record v1alpha1.Cluster, fromSurvivors bool, out io.Writer) (destroyed []v1alpha1.Member, missingClaims int, _ error) {
+func rebindAll(ctx context.Context, client kubernetes.Interface, record v1alpha1.Cluster, fromSurvivors bool, out io.Writer) (destroyed []v1alpha1.Member, rebound int, _ error) {
 	for _, m := range topology.Filter(record.Members, topology.HasRole) {
 		claim, err := client.CoreV1().PersistentVolumeClaims(record.Namespace).Get(ctx, m.Name, metav1.GetOptions{})
 		switch {
@@ -69,7 +72,6 @@ func rebindAll(ctx context.Context, client kubernetes.Interface, record v1alpha1
 		case !apierrors.IsNotFound(err):
 			return nil, 0, kube.Explain(err, corev1.Resource("persistentvolumeclaims"))
 		}
-		missingClaims++
 		err = rebind(ctx, client, record, m)
 		switch {
 		case errors.Is(err, errVolumeGone):
@@ -77,10 +79,11 @@ func rebindAll(ctx context.Context, client kubernetes.Interface, record v1alpha1
 		case err != nil:
 			return nil, 0, fmt.Errorf("bind volume %s to claim %s: %w", m.Volume, m.Name, err)
 		default:
+			rebound++
 			_, _ = fmt.Fprintf(out, "volume %s is bound to claim %s again\n", m.Volume, m.Name)
 		}
 	}
-	return destroyed, missingClaims, nil
+	return destroyed, rebound, nil
 }
 
 func holdsVolume(claim *corev1.PersistentVolumeClaim, volume string) bool {

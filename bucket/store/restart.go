@@ -82,7 +82,8 @@ func (r *restarter) snapshot(ctx context.Context, m v1alpha1.Member) error {
 }
 
 // rotateRoot restarts all pods together after the root secret has changed: nodes with different secrets cannot
-// talk, so one at a time would only lengthen the stop. It changes nothing else, as no snapshot can be taken.
+// talk, so one at a time would only lengthen the stop. Other changed settings wait, because they need a snapshot, which
+// cannot be taken with the wrong secret.
 func (r *restarter) rotateRoot(ctx context.Context, module *v1alpha1.Module, seen *observation) (rotating bool, _ error) {
 	root := r.templates.rootFingerprint()
 	var errs []error

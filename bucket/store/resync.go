@@ -40,7 +40,8 @@ func (p *resyncProver) prove(ctx context.Context, record v1alpha1.Cluster, obser
 	defer cancel()
 	for _, m := range topology.MembersToProve(record, observed) {
 		calls := resyncCalls{clients: p.clients, sources: topology.Filter(record.Members, topology.MayServe), target: p.clients.of(m)}
-		step := calls.run(ctx, topology.ResumeAttempt(last[m.Name], record, observed, m), observed)
+		attempt := topology.ResumeAttempt(last[m.Name], record, observed, m)
+		step := calls.run(ctx, attempt, observed)
 		p.attempts[m.Name] = step.Attempt
 		observed.Of(m).Resync = step.Progress
 	}

@@ -17,7 +17,7 @@ type Layout struct {
 	Roles map[string]Role
 	// Draining is set while an older version is in use, because some node has yet to sync its metadata.
 	Draining bool
-	// Unacknowledged has the ids of the nodes, of any version in use, that Garage still awaits to acknowledge this one.
+	// Unacknowledged has the ids of the nodes that have not acknowledged this version, those of older versions included.
 	Unacknowledged []string
 	// Staged is set when a leader was stopped between staging and applying.
 	Staged bool
@@ -134,8 +134,8 @@ func desiredRoles(record v1alpha1.Cluster, observed *ObservedState) (roles map[s
 	return roles, copies
 }
 
-// skipDeadNodes returns nil unless Garage waits for a node that has left. Every member with a role is connected by then,
-// so a node that is down is none of them.
+// skipDeadNodes returns nil unless Garage waits for a node that has left. It acts only while every member with a role is
+// connected, so it never skips one that is merely down.
 func skipDeadNodes(record v1alpha1.Cluster, observed *ObservedState) *SkipDeadNodes {
 	if !observed.isLayoutInEffect(record) || !observed.Layout.Draining {
 		return nil
@@ -157,7 +157,7 @@ func skipDeadNodes(record v1alpha1.Cluster, observed *ObservedState) *SkipDeadNo
 	if deadWithData == 0 && !awaitsDeadNode {
 		return nil
 	}
-	// With one dead the other two have every write. With more, Garage has no quorum to read the old layout from and
-	// would wait for ever; the record gets there only by losses that were survivable or that an operator accepted.
+	// With one dead node, the other two have every write. With more, the old layout has no quorum and Garage would wait for
+	// ever. Giving up their data is safe here, because mayReplace has already approved each of those losses.
 	return &SkipDeadNodes{Version: layout.Version, AllowMissingData: deadWithData > 1}
 }

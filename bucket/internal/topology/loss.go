@@ -22,20 +22,21 @@ func CanRebuild(record v1alpha1.Cluster, lost []v1alpha1.Member) bool {
 	return record.ReplicationFactor == HighlyAvailable && slices.ContainsFunc(record.Members, isWholeSurvivor)
 }
 
-// IsSurvivable reports whether every acknowledged write is still on some volume, although these members, at least one,
-// are lost. A write is acknowledged by two slots of three, so that holds while only one slot is short of data.
+// IsSurvivable reports whether every acknowledged write survives the loss of these members; lost must not be empty.
+// A write is acknowledged by two slots of three, so it survives while only one slot is short of data.
 func IsSurvivable(record v1alpha1.Cluster, lost []v1alpha1.Member) bool {
 	lostSlot := lost[0].Slot
 	inOtherSlot := func(m v1alpha1.Member) bool { return m.Slot != lostSlot }
 	if !CanRebuild(record, lost) || slices.ContainsFunc(lost, inOtherSlot) {
 		return false
 	}
-	// While one replica becomes three, the two new slots are both filling. One that is lost before it serves has nothing
-	// but writes that another slot took too, even if that is the other new one.
+	// A slot with no Active member is being filled. It can stand in for the lost one if its old member is still draining.
+	canStandIn := isDraining
+	// While one replica becomes three, neither new slot has an old member. One that is lost before it serves holds only
+	// recent writes, and for those a filling member can stand in too.
 	isNewSlot := !slices.ContainsFunc(lost, MayServe) && !SlotHas(record, lostSlot, IsSource)
-	hasItsWrites := isDraining
 	if isNewSlot {
-		hasItsWrites = HasRole
+		canStandIn = HasRole
 	}
 	for slot := range record.ReplicationFactor {
 		if slot == lostSlot || SlotHas(record, slot, IsActive) {
@@ -43,7 +44,7 @@ func IsSurvivable(record v1alpha1.Cluster, lost []v1alpha1.Member) bool {
 		}
 		// New writes go to the member that is filling, not to the draining one. So a slot that has lost any member lacks
 		// some, until its replacement is Active.
-		if SlotHas(record, slot, IsLost) || !SlotHas(record, slot, hasItsWrites) {
+		if SlotHas(record, slot, IsLost) || !SlotHas(record, slot, canStandIn) {
 			return false
 		}
 	}

@@ -56,6 +56,12 @@ func TestWhatFollowsALoss(t *testing.T) {
 			tt.New("0:Draining 1:Active 2:Active 0:CopyingBlocks", tt.Wiped(0)), "0:Lost 1:Active 2:Active 0:CopyingBlocks"},
 		"or was filling, when the record must show that its slot lacks writes": {
 			tt.New("0:Draining 1:Active 2:Active 0:CopyingBlocks", tt.Wiped(3)), "0:Draining 1:Active 2:Active 0:Lost 0:Joining"},
+		"or has been filled, while the one that it replaces still drains": {
+			tt.New("0:Draining 1:Active 2:Active 0:Active", tt.Wiped(3)), "0:Draining 1:Active 2:Active 0:Lost 0:Joining"},
+		"or has a replacement already, which then is the slot's only holder": {
+			tt.New(three+" 0:Joining", tt.Wiped(0), tt.NoClass), "0:Lost 1:Active 2:Active 0:CopyingMetadata"},
+		"or another slot is filling, whose member may now have the only copy of a write": {
+			tt.New("0:Active 1:CopyingMetadata 2:Active", tt.Wiped(2), tt.AcceptRebuild), "0:Active 1:CopyingMetadata 2:Lost 2:Joining"},
 		"nothing is given up while a survivor is down":  unchanged(tt.New(three, tt.Gone(0), tt.Down(1))),
 		"nor while a survivor's claim is being deleted": unchanged(tt.New(three, tt.Gone(0), tt.ClaimTerminating(2))),
 		"no empty store starts in place of a lost one":  unchanged(tt.New("0:Active", tt.Gone(0))),

@@ -10,10 +10,16 @@ import (
 //
 //  1. Add what asks for it to Desired or ObservedState, and fill that in in bucket/store.
 //  2. Add a function that begins it to beginMigration. One that replaces a member, as relocating it would, only calls
-//     addMember for its slot: statemachine.go then fills the new member and retires the old one. One that needs other
-//     steps, as going from three replicas to one would, also needs its transitions in advance.
-//  3. Add a Migration, detect it in CurrentMigration, and word it in bucket/internal/storestatus/migration.go.
-//  4. Add rows to migration_test.go, and an event that asks for it to model_test.go.
+//     addMember for its slot: statemachine.go then fills the new member and retires the old one. Any other also needs
+//     steps of its own in the function advance.
+//  3. Add a Migration and detect it in CurrentMigration. Give it a reason in bucket/store/v1alpha1/conditions.go, a message
+//     in bucket/internal/storestatus/migration.go, and rows in docs/store.md and docs/troubleshooting.md.
+//  4. Add rows to migration_test.go. In the model test, add an event that asks for it unless one does, and list its states
+//     in mustReach. A refused migration counts as being at rest there; see asAsked.
+//
+// Lowering the replication factor takes more. A write needs only two replicas, so writes must stop before the one that stays
+// is proven (resync.go). FactorFor, nextLayout and fillEmptySlots assume that the factor only rises, and prepareVolume in
+// bucket/replica refuses a lower one. Garage exits when it meets another factor, so restart.go must stop the others first.
 
 // beginMigration starts at most one migration, and only in a store that is healthy and up to date.
 func (s *stateMachine) beginMigration() {
@@ -21,7 +27,7 @@ func (s *stateMachine) beginMigration() {
 	if !s.observed.IsStable(s.record) || rollingOut || s.desired.Class == "" {
 		return
 	}
-	// In order of precedence. More replicas come first, because they make the others safer.
+	// In order of precedence. Adding replicas comes first, because it makes the other migrations safer.
 	for _, begin := range []func() (began bool){s.beginAddingReplicas, s.beginChangingClass} {
 		if begin() {
 			return

@@ -89,7 +89,8 @@ func (s *simulation) observeObjects() *topology.ObservedState {
 		}
 		if p := o.process(); p != nil {
 			state.Pod.RunID = p.runID
-			state.Pod.Ready = isQuorum(s.reachable(o), o.volume.layout.roles, o.pod.factor)
+			// A readiness probe can fail although Garage answers the daemon.
+			state.Pod.Ready = isQuorum(s.reachable(o), o.volume.layout.roles, o.pod.factor) && s.progresses(70)
 			state.Pod.ReadySince = p.started
 		}
 		if topology.ShouldRun(m) {
@@ -341,22 +342,34 @@ func (s *simulation) operate() {
 	if len(lost) == 0 || topology.IsSurvivable(s.record, lost) {
 		return
 	}
-	rebound := false
-	for _, m := range lost {
-		o := s.objectsOf(m)
-		if v := s.volumeOfNode(m.NodeID); o.claim == nil && v.exists() {
-			s.reach("a volume is bound again")
-			o.bind(v)
-			rebound = true
-		}
-	}
+	in := s.rebindVolumes()
 	switch {
-	case rebound:
-	case topology.CanRebuild(s.record, lost):
-		s.reach("a rebuild is accepted")
-		s.rebuildAt = s.record.Revision
-	default:
+	case in.Rebound > 0:
+		s.reach("a volume is bound again")
+	case !topology.CanRebuild(s.record, lost):
 		s.reach("a reset is accepted")
 		s.resetAt = s.record.Revision
+	case topology.DecideRecovery(in) == topology.RecoveryAcceptsRebuild:
+		s.reach("a rebuild is accepted")
+		s.rebuildAt = s.record.Revision
 	}
+}
+
+// rebindVolumes is the first half of `recover --from-survivors` on a lost store. Like the command, it knows volumes only by name.
+func (s *simulation) rebindVolumes() topology.RecoveryInput {
+	in := topology.RecoveryInput{Record: s.record, StoreLost: true, FromSurvivors: true}
+	for _, m := range topology.Filter(s.record.Members, topology.HasRole) {
+		o := s.objectsOf(m)
+		if o.claim != nil {
+			continue
+		}
+		index := slices.IndexFunc(s.volumes, func(v *volume) bool { return v.name == m.Volume && v.exists() })
+		if index < 0 {
+			in.Destroyed = append(in.Destroyed, m)
+			continue
+		}
+		o.bind(s.volumes[index])
+		in.Rebound++
+	}
+	return in
 }

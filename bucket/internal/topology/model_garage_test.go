@@ -203,6 +203,10 @@ func fetchBlocks(o *objects, peers []*objects) {
 // retireOlderLayouts ends their use once every node of theirs has synced, or is dead and may be skipped.
 func retireOlderLayouts(o *objects, peers []*objects) {
 	layout := o.volume.layout
+	if layout.allowMissingData {
+		layout.older = nil // Garage then counts every node as synced, the live ones too.
+		return
+	}
 	for _, roles := range layout.older {
 		var deadWithData int32
 		for id, role := range roles {
@@ -214,7 +218,7 @@ func retireOlderLayouts(o *objects, peers []*objects) {
 				deadWithData++
 			}
 		}
-		if deadWithData > o.pod.factor/2 && !layout.allowMissingData {
+		if deadWithData > o.pod.factor/2 {
 			return
 		}
 	}

@@ -6,7 +6,8 @@ import (
 	"github.com/platformd/platformd/bucket/store/v1alpha1"
 )
 
-// What each phase implies. A new phase needs a row here and in the predicates below.
+// What each phase implies. A new phase needs a row here and in the predicates below. It also needs a place in the Enum
+// marker of v1alpha1.MemberPhase and `make generate`, or the API server refuses it.
 //
 //	                 ShouldRun  HasRole  MayServe  IsSource  KeepsSlot
 //	Joining              x                                       x

@@ -12,8 +12,12 @@ import (
 // OpenRecord returns a stored record in the format of this build, or says why the store must be left alone. The daemon
 // and the commands pass every record through it, whether it was on the Module or on a claim or volume.
 //
-// This is where an older format is migrated; format 1 is the only one so far. To add one, raise v1alpha1.ClusterFormat
-// and convert here. The reconciler stores a record that differs from the one it read before it acts on it.
+// This is where an older format is upgraded; format 1 is the only one so far. To add one, raise v1alpha1.ClusterFormat
+// and convert here. The record is already decoded into today's struct, so the old fields must stay in it. The reconciler
+// stores a record that differs from the one it read before it acts on it.
+//
+// A new format must survive a rollback. An older daemon leaves the store alone, but its report of that rewrites the Module's
+// status: the format number stays, and fields that it does not know are dropped. The copies on claims and volumes stay whole.
 func OpenRecord(stored v1alpha1.Cluster, namespace string) (v1alpha1.Cluster, error) {
 	if stored.Format > v1alpha1.ClusterFormat {
 		return stored, fmt.Errorf("the store's record has format %d and this build knows %d; run a newer platformd", stored.Format, v1alpha1.ClusterFormat)

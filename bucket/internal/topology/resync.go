@@ -96,7 +96,7 @@ type ResyncStep struct {
 	// Call is the next to make. If it is empty, Progress is the result of this reconcile.
 	Call     Call
 	Progress Progress
-	// Attempt is the one to keep for the next reconcile if this step is the last, as it also is when its Call fails.
+	// Attempt is kept for the next reconcile when Call is empty or fails.
 	Attempt Attempt
 }
 
@@ -164,7 +164,8 @@ func (a Attempt) proveMetadata(now time.Time, layoutDraining bool, e *Evidence) 
 		return a.call(CountTargetRows)
 	}
 	for table, rows := range e.SourceRows {
-		// Rows that were added since the start go to the target by themselves, and a source may have dropped tombstones.
+		// Take the lower of the counts at the start and now. Rows that were added since reach the target as ordinary writes,
+		// and rows that a source has since collected as garbage need not arrive.
 		if e.TargetRows[table] < min(rows, a.sourceRows[table]) {
 			return a.startOver().result(copyingMetadata)
 		}

@@ -63,7 +63,8 @@ func (s *stateMachine) recordIdentities() {
 	}
 }
 
-// handleLosses starts to replace members whose data is gone. While it may not, no other step is taken either.
+// handleLosses starts to replace members whose data is gone. It returns false if they may not be replaced yet, and no other
+// step is taken then.
 func (s *stateMachine) handleLosses() (mayProceed bool) {
 	lost := LostMembers(s.record, s.observed)
 	if len(lost) == 0 {
@@ -79,9 +80,7 @@ func (s *stateMachine) handleLosses() (mayProceed bool) {
 		return false
 	}
 	for _, m := range s.members(func(m v1alpha1.Member) bool { return hasName(lost, m.Name) }) {
-		if s.observed.Of(*m).HasClaim() && IsActive(*m) {
-			// The claim has an empty volume, which can be filled as a new member's would be. A member that was filling
-			// is not reused like this: IsSurvivable needs it listed as Lost, to know that its slot lacks writes.
+		if s.mayRefillInPlace(*m) {
 			m.Phase = v1alpha1.MemberJoining
 			m.NodeID = ""
 		} else {
@@ -89,6 +88,19 @@ func (s *stateMachine) handleLosses() (mayProceed bool) {
 		}
 	}
 	return true
+}
+
+// mayRefillInPlace reports whether a lost member can join again with the empty volume that its claim now has.
+func (s *stateMachine) mayRefillInPlace(m v1alpha1.Member) bool {
+	if !IsActive(m) || !s.observed.Of(m).HasClaim() {
+		return false
+	}
+	// Beside a joining member, the slot would get two holders.
+	if SlotHas(s.record, m.Slot, IsJoining) {
+		return false
+	}
+	// While data is moving it must stay listed as Lost, which tells IsSurvivable that its slot lacks writes.
+	return !slices.ContainsFunc(s.record.Members, IsFilling) && !SlotHas(s.record, m.Slot, isDraining)
 }
 
 // dropUnwantedJoiners drops members that hold nothing yet and that the flags no longer ask for.

@@ -114,7 +114,7 @@ type Display struct {
 	Used *resource.Quantity `json:"used,omitempty"`
 }
 
-// ClusterFormat is the version of Cluster that this build reads and writes. Older versions are migrated in
+// ClusterFormat is the version of Cluster that this build reads and writes. Older versions are upgraded in
 // OpenRecord, in bucket/internal/topology.
 const ClusterFormat = 1
 
