@@ -67,12 +67,12 @@ test: test-binary ## Run the unit and integration tests
 	$(if $(filter ./...,$(PACKAGES)),$(TEST_INTEROP))
 
 test-decisions: ## Run the tests of the pure packages and the models, which need no server
-	go test -cover $(TESTFLAGS) ./.../internal/... ./pipeline/engine
+	go test -cover $(TESTFLAGS) ./.../internal/... ./pipeline/engine ./pipeline/controller/plan ./shared/growth
 
 test-interop: test-binary ## Run only the tests with other projects' libraries
 	$(TEST_INTEROP)
 
-test-long: test-binary ## Run them together with the slow ones
+test-long: test-binary ## Run the tests of `make test`, and the slow ones
 	$(call with,$(SANDBOX_PROGRAMS) helm prometheus rclone aws) $(GO_TEST) -tags long -timeout 2h $(TESTFLAGS) $(PACKAGES)
 	$(if $(filter ./...,$(PACKAGES)),$(call with,helm) $(RACE_ENV) go test -C deploy/image $(RACE_FLAG) -tags long -timeout 2h $(TESTFLAGS) .)
 	$(if $(filter ./...,$(PACKAGES)),$(TEST_INTEROP))

@@ -50,7 +50,7 @@ func (c *controller) reconcile(ctx context.Context, key loop.Key) error {
 		return loop.Wait(lookAgain / 4)
 	}
 	if result.awaitingSamples {
-		// Or every restart would take each status through UsageUnavailable and back.
+		// Write no status yet, or every restart would briefly report UsageUnavailable.
 		return loop.Wait(lookAgain)
 	}
 	c.reports.submit(p, statusOf(p, result))

@@ -26,7 +26,7 @@ type connectionPublisher struct {
 	cache       *kube.Cache[*corev1.ConfigMap]
 	keys        *pki.Keeper
 	stsEndpoint string
-	// recheck is the wait after a terminal error. A ConfigMap that is not ours is not watched.
+	// recheck is the delay after a terminal error. Someone else's ConfigMap is not watched, so no event reports its removal.
 	recheck time.Duration
 }
 

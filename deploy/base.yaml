@@ -838,8 +838,8 @@ spec:
                         one. A child is removed before its parent and kept with it.
                       type: string
                     pollInterval:
-                      description: PollInterval is the longest time between readiness
-                        checks. The default is 5s.
+                      description: PollInterval is the longest time between checks
+                        while the resource is not ready. The default is 5s.
                       maxLength: 32
                       pattern: ^([0-9]{1,6}(\.[0-9]+)?(ns|us|µs|ms|s|m|h)){1,3}$
                       type: string
@@ -848,8 +848,8 @@ spec:
                         readiness check. A missing field means not yet.
                       type: string
                     reconcileEvery:
-                      description: ReconcileEvery is the longest time between drift
-                        checks. The default is 30s.
+                      description: ReconcileEvery is the longest time between checks
+                        of readiness and drift once it is ready. The default is 30s.
                       maxLength: 32
                       pattern: ^([0-9]{1,6}(\.[0-9]+)?(ns|us|µs|ms|s|m|h)){1,3}$
                       type: string

@@ -60,7 +60,10 @@ func start(ctx context.Context, id string, options []Option) (*program, error) {
 		return nil, err
 	}
 	p.ctx, p.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
-	p.background.Go(func() { p.cancel(p.lease.keepRenewing(p.ctx, s.log, s.abandonAfter, p.checkRun)) })
+	p.background.Go(func() {
+		cause := p.lease.keepRenewing(p.ctx, s.log, s.abandonAfter, p.checkRun)
+		p.cancel(cause)
+	})
 	if err := p.startDriver(ctx); err != nil {
 		p.stop()
 		return nil, err

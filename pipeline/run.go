@@ -67,7 +67,8 @@ func Run(ctx context.Context, id string, fn func(Context) error, options ...Opti
 
 	ctx, cancel := context.WithCancelCause(engine.WithSession(ctx, session))
 	defer cancel(ErrEnded)
-	defer context.AfterFunc(p.ctx, func() { cancel(context.Cause(p.ctx)) })()
+	stop := context.AfterFunc(p.ctx, func() { cancel(context.Cause(p.ctx)) })
+	defer stop()
 	err = fn(runContext{ctx, id, p.run.Namespace})
 	if err == nil {
 		err = p.driver.Settle(ctx)

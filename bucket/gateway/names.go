@@ -52,7 +52,8 @@ func (n *objectNames) isExact(ctx context.Context, id accesskey.BucketID) (bool,
 	if err != nil {
 		return false, err
 	}
-	// The alias that marks the naming rule is added before the public one. Without that, its absence proves nothing.
+	// The alias that marks the naming rule is added before the public one. A node that lacks the public alias may
+	// not have received the other yet either.
 	if !slices.ContainsFunc(bucket.Aliases, naming.IsPublicAlias) {
 		return false, s3error.Unavailable("This replica has not heard all of the bucket yet. Try again.")
 	}

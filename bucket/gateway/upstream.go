@@ -16,7 +16,7 @@ import (
 
 const (
 	maxIdleConns = 64
-	// smallBody is what is read whole before Garage is request. Anything larger
+	// smallBody is what is read whole before Garage is asked. Anything larger
 	// waits for Garage's 100 Continue.
 	smallBody  = 64 << 10
 	bufferSize = 128 << 10

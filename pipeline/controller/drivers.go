@@ -56,7 +56,8 @@ type runState struct {
 // lead gives the drivers the leader's context, and stops them before the Lease is given up.
 func (c *controller) lead(ctx context.Context) error {
 	c.term.Store(&ctx)
-	defer c.metrics.export()()
+	stopExporting := c.metrics.export()
+	defer stopExporting()
 	<-ctx.Done()
 	c.mu.Lock()
 	drivers := slices.Collect(maps.Keys(c.running))

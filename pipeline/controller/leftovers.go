@@ -36,8 +36,10 @@ func (c *controller) reconcileLeftovers(ctx context.Context, key loop.Key, s *ru
 		if run != nil && run.Spec.ServiceAccountName == name {
 			continue
 		}
-		// A Run that went without its teardown was removed by force, which asks to leave its objects.
-		if summary := driver.Summary(); summary.Idle() || summary.Counts.Total > 0 {
+		summary := driver.Summary()
+		// Resources that are still declared show that the Run went without its teardown. That asks to leave its objects.
+		wasRemovedByForce := summary.Counts.Total > 0
+		if summary.Idle() || wasRemovedByForce {
 			c.stopDriver(s, name)
 			if summary.Counts.Kept > 0 {
 				c.loop.Add(key)

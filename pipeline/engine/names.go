@@ -48,7 +48,8 @@ func (d *Driver) recordNames(declarations []*Declaration) []string {
 	return names
 }
 
-// mayHaveObjectOf errs towards yes: an object that stays where it is can be moved by hand, and one that is deleted is gone.
+// mayHaveObjectOf reports whether this resource's object may be the one that spec names. When unsure it says yes,
+// because a wrong no deletes the object.
 func (r *Resource) mayHaveObjectOf(spec v1alpha1.RecordSpec) bool {
 	has, wants := r.resolvedTarget, spec.Target
 	sameKind := has.GroupVersionKind().GroupKind() == wants.GroupVersionKind().GroupKind()

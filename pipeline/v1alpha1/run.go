@@ -123,13 +123,13 @@ type Resource struct {
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,6}(\.[0-9]+)?(ns|us|µs|ms|s|m|h)){1,3}$`
 	// +optional
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
-	// PollInterval is the longest time between readiness checks. The default is 5s.
+	// PollInterval is the longest time between checks while the resource is not ready. The default is 5s.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,6}(\.[0-9]+)?(ns|us|µs|ms|s|m|h)){1,3}$`
 	// +optional
 	PollInterval *metav1.Duration `json:"pollInterval,omitempty"`
-	// ReconcileEvery is the longest time between drift checks. The default is 30s.
+	// ReconcileEvery is the longest time between checks of readiness and drift once it is ready. The default is 30s.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,6}(\.[0-9]+)?(ns|us|µs|ms|s|m|h)){1,3}$`

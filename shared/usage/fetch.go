@@ -163,7 +163,8 @@ func eachElement[T any](decoder *json.Decoder, path []string, visit func(T)) err
 			return err
 		}
 		if field == path[0] {
-			found, err = true, eachElement(decoder, path[1:], visit)
+			found = true
+			err = eachElement(decoder, path[1:], visit)
 		} else {
 			err = decoder.Decode(new(json.RawMessage))
 		}

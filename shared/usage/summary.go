@@ -35,7 +35,9 @@ func (r Report) decodeSummary(body io.Reader) error {
 	var before, list []byte
 	for hasPods := false; ; {
 		piece, err := reader.ReadSlice('[')
-		before = append(before[:copy(before, before[max(len(before)-64, 0):])], piece[max(len(piece)-64, 0):]...)
+		// The key of this list may have begun in the piece before.
+		before = append(before[:0], tail(before)...)
+		before = append(before, tail(piece)...)
 		hasPods = hasPods || bytes.Contains(piece, []byte(`"pods"`)) || bytes.Contains(before, []byte(`"pods"`))
 		switch {
 		case errors.Is(err, io.EOF) && hasPods && bytes.HasSuffix(bytes.TrimSpace(before), []byte("}")):
@@ -53,6 +55,9 @@ func (r Report) decodeSummary(body io.Reader) error {
 		}
 	}
 }
+
+// tail returns enough of the end of text to hold a key and the white space after it.
+func tail(text []byte) []byte { return text[max(len(text)-64, 0):] }
 
 // decodeVolumes reads to the bracket that completes list.
 func (r Report) decodeVolumes(reader *bufio.Reader, list []byte) ([]byte, error) {

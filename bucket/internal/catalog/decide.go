@@ -20,7 +20,7 @@ type Input struct {
 	Own *Entry
 	// StoreCaughtUp is set if the node that was asked knows all that its peers know.
 	StoreCaughtUp bool
-	// MissingSince is that of the last Decision which had one.
+	// MissingSince is when an earlier reconcile first found the bucket missing, or zero.
 	MissingSince time.Time
 	// RecreateAfter is how long a bucket that once existed must stay missing before an empty one is made.
 	RecreateAfter time.Duration
@@ -38,7 +38,7 @@ const (
 	Retry Action = "Retry"
 	// AwaitPurge waits for the purge loop to finish deleting an earlier bucket of this SystemBucket.
 	AwaitPurge Action = "AwaitPurge"
-	// AwaitStore waits until the store can be believed that the bucket does not exist.
+	// AwaitStore waits until Garage's "no such bucket" can be trusted.
 	AwaitStore Action = "AwaitStore"
 	// Keep leaves a bucket that has not been read yet as the status describes it.
 	Keep Action = "Keep"

@@ -90,7 +90,7 @@ func setStoredFields(b *v1alpha1.SystemBucket, observed Observation) {
 		s.UnfilteredLifecycleRules = observed.UnfilteredRules
 	}
 	// The quotas of a refused bucket have not been corrected. One that was changed by hand must not reach the status,
-	// where it would confirm itself.
+	// because heldQuota trusts a quota on which Garage and the status agree.
 	if observed.Ready.Status == metav1.ConditionTrue {
 		s.QuotaBytes = stored.Quota()
 		s.QuotaObjects = ptr.Deref(stored.Quotas.MaxObjects, 0)

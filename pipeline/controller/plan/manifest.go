@@ -159,7 +159,8 @@ func (b *parsedManifest) readSecrets(ctx context.Context, read SecretReader) (ma
 	return sources, nil
 }
 
-// redact has a Secret's Record hold the references as written, and its digest follow the versions of their sources.
+// redact keeps a Secret's values out of its Record. The Record stores the references to other Secrets instead, and its
+// digest covers their versions, so that a changed source is still noticed.
 func (b *parsedManifest) redact(manifest *engine.Manifest, variables scope, sources map[string]*corev1.Secret) error {
 	versions := map[string]*corev1.Secret{}
 	for name, source := range sources {

@@ -52,7 +52,7 @@ func (e edit) run(ctx context.Context) (*Object, error) {
 		return nil, err
 	}
 
-	// The dry run shows how those values merge that had no owner, and whose contents the patch must keep.
+	// The dry run's managedFields show how lists and maps that had no owner merge, so the patch can keep their entries.
 	input.Shape = threeway.ShapeOf(outcome.GetManagedFields())
 	merged = threeway.Merge(input)
 	blockers, err := e.findBlockers(ctx, live, merged)
@@ -121,7 +121,7 @@ func causesOf(err error) []metav1.StatusCause {
 // patch turns live into wanted. It fails with a conflict if the object is no longer live, since a merge patch replaces
 // whole lists.
 func (e edit) patch(ctx context.Context, live *Object, wanted map[string]any, dryRun bool) (*Object, error) {
-	// The patch is the difference, so it carries the version only if one side lacks it.
+	// The patch is a diff. Clearing resourceVersion on the old side puts it into the patch, as its precondition.
 	unversioned := live.DeepCopy()
 	unversioned.SetResourceVersion("")
 	from, fromErr := json.Marshal(unversioned.Object)

@@ -59,7 +59,7 @@ func (a *Access) keepWatching(ctx context.Context, key watchKey, w *watcher) {
 		a.deliver(w, "", missedEvents)
 	}()
 	pauses := rewatchBackoff()
-	pauses.Step() // The shortest pause is for a watch that has lasted.
+	pauses.Step() // Skip the shortest pause, which only follows a watch that ran for over a second.
 	version := ""
 	wasFailing := false
 	for {

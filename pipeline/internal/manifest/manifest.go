@@ -120,7 +120,7 @@ func dropNulls(value any) {
 	}
 }
 
-// FromRecord returns the manifest that a Record holds. For a Secret that has no Object.
+// FromRecord returns the manifest that a Record holds. A Secret's values are not stored, so its Object is nil.
 func FromRecord(record *v1alpha1.Record) (Manifest, error) {
 	stored := &Object{}
 	if record.Spec.Manifest == nil || utiljson.Unmarshal(record.Spec.Manifest.Raw, &stored.Object) != nil {

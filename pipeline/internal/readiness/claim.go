@@ -24,7 +24,7 @@ type PendingClaim struct {
 	ClassErr error
 	// HasNode says that the scheduler has placed a consumer.
 	HasNode bool
-	// Events are the claim's. They are read only if the class may not be.
+	// Events are the claim's. They are read only when reading the class is forbidden.
 	Events []corev1.Event
 }
 

@@ -1,6 +1,7 @@
 // Package readiness says whether an object is ready, when its declaration has no check of its own. It does no I/O.
 //
-// To give a kind a rule, add a function to rulesByKind and rows to TestTheRuleOfEachKind.
+// To give a kind a rule, add a function to rulesByKind and rows to TestTheRuleOfEachKind. For a rule that needs
+// another object, see claim.go and docs/contributing.md.
 package readiness
 
 import (
