@@ -140,7 +140,9 @@ func measureRest(b *testing.B, cluster *sandboxtest.Cluster, d *sandbox.Daemon, 
 	start := time.Now()
 	r := cost{cpuPercent: cpuPercent(b, d.PID(), window), residentMiB: memoryMiB(b, d.PID(), "VmRSS")}
 	for _, write := range cluster.Writes(b) {
-		if write.ByDaemon() && write.StageTimestamp.After(start) && write.ObjectRef.Resource != "leases" {
+		// A TokenRequest is a POST, but stores nothing. The daemon makes one for the kubelets.
+		isExempt := write.ObjectRef.Resource == "leases" || write.ObjectRef.Subresource == "token"
+		if write.ByDaemon() && write.StageTimestamp.After(start) && !isExempt {
 			b.Logf("a write at rest: %+v", write)
 			r.writes++
 		}
