@@ -72,8 +72,9 @@ test-decisions: ## Run the tests of the pure packages and the models, which need
 test-interop: test-binary ## Run only the tests with other projects' libraries
 	$(TEST_INTEROP)
 
+# One package at a time: beside the eight stores of bucket/store, a small machine starves the others past their timeouts.
 test-long: test-binary ## Run the tests of `make test`, and the slow ones
-	$(call with,$(SANDBOX_PROGRAMS) helm prometheus rclone aws) $(GO_TEST) -tags long -timeout 2h $(TESTFLAGS) $(PACKAGES)
+	$(call with,$(SANDBOX_PROGRAMS) helm prometheus rclone aws) $(GO_TEST) -p 1 -tags long -timeout 2h $(TESTFLAGS) $(PACKAGES)
 	$(if $(filter ./...,$(PACKAGES)),$(call with,helm) $(RACE_ENV) go test -C deploy/image $(RACE_FLAG) -tags long -timeout 2h $(TESTFLAGS) .)
 	$(if $(filter ./...,$(PACKAGES)),$(TEST_INTEROP))
 

@@ -45,7 +45,8 @@ func (s *site) crashAtEachStep(want steps, class string, numbers ...int) {
 			}
 			for reason, count := range want {
 				if taken[reason] < count {
-					return fmt.Errorf("the steps so far are %v, and %v are expected; the leader's log:\n%s", taken, want, s.daemon.Log())
+					return fmt.Errorf("the steps so far are %v, and %v are expected; the Module says %q; the leader's log:\n%s",
+						taken, want, s.module(sandbox.Condition(v1alpha1.ConditionReady)), s.daemon.Log())
 				}
 			}
 			err := s.hasMembers(class, numbers...)
