@@ -15,6 +15,12 @@ type caller struct {
 	sigv4.Verified
 }
 
+// identify sets the exchange's caller.
+func (g *Gateway) identify(x *exchange, r *http.Request, now time.Time) (err error) {
+	x.caller, err = authenticate(r, &x.target, g.root, now)
+	return err
+}
+
 // authenticate checks that a request is signed with a live key. The body is checked later, as it is read.
 func authenticate(r *http.Request, t *sigv4.Target, root accesskey.Root, now time.Time) (caller, error) {
 	if sigv4.IsV2(*t) {

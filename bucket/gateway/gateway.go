@@ -9,19 +9,14 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net/http"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 
 	"github.com/platformd/platformd/bucket/garage"
-	"github.com/platformd/platformd/bucket/internal/s3error"
-	"github.com/platformd/platformd/bucket/internal/sigv4"
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
@@ -94,126 +89,4 @@ func (g *Gateway) Ready(ctx context.Context) error { return g.garage.Healthy(ctx
 func (g *Gateway) Close() {
 	g.s3.close()
 	g.adminTransport.CloseIdleConnections()
-}
-
-// exchange is one S3 request on its way through the gateway.
-type exchange struct {
-	w       http.ResponseWriter
-	control *http.ResponseController
-	body    *clientBody
-
-	target sigv4.Target
-	caller caller
-	op     operation
-	out    garageRequest
-	// status is zero until the reply has begun.
-	status int
-}
-
-// errReplyBroken means that a reply failed after its status was sent.
-var errReplyBroken = errors.New("the reply was cut short")
-
-func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if strings.HasPrefix(r.URL.Path, garage.RoutePrefix) {
-		g.admin.ServeHTTP(w, r)
-		return
-	}
-	start := time.Now()
-	x := &exchange{w: w, control: http.NewResponseController(w), op: operation{name: "Unknown"}}
-	x.body = &clientBody{body: r.Body, control: x.control, timeout: g.stallTimeout, ended: r.ContentLength == 0}
-	// Without this, net/http would wait for an unread body before it sends a refusal.
-	_ = x.control.EnableFullDuplex()
-
-	err := g.prepare(x, r, start)
-	if err == nil {
-		err = g.serve(r.Context(), x)
-	}
-	if err != nil && x.status == 0 {
-		g.refuse(x, r, err)
-	}
-	g.metrics.requests.WithLabelValues(x.op.name, strconv.Itoa(x.status)).Inc()
-	g.metrics.duration.WithLabelValues(x.op.name).Observe(time.Since(start).Seconds())
-	if errors.Is(err, errReplyBroken) {
-		// Break the connection. After a normal return, the client would take a chunked reply for complete.
-		panic(http.ErrAbortHandler)
-	}
-	x.body.drain(r)
-}
-
-// prepare decides whether the request is allowed, and builds the one for Garage.
-func (g *Gateway) prepare(x *exchange, r *http.Request, now time.Time) (err error) {
-	if x.target, err = sigv4.ParseTarget(r.RequestURI); err != nil {
-		return err
-	}
-	if err := checkMethod(r.Method, x.target); err != nil {
-		return err
-	}
-	if x.caller, err = authenticate(r, &x.target, g.root, now); err != nil {
-		return err
-	}
-	header, err := x.caller.Headers(r, x.target)
-	if err != nil {
-		return err
-	}
-	op, err := classify(r.Method, x.target, header)
-	if err != nil {
-		return err
-	}
-	x.op = op
-	// Garage checks the grants too, and it alone checks the bucket.
-	if !x.caller.Grants.Has(op.needs) {
-		return s3error.AccessDenied("%s needs the grant %q, and this key has %q.", op.name, op.needs, x.caller.Grants)
-	}
-	x.out = garageRequest{
-		key:    g.root.Internal(x.caller.Bucket, x.caller.Grants),
-		method: r.Method,
-		path:   x.target.Path,
-		query:  x.target.Query,
-		header: headersForGarage(header),
-	}
-	x.out.payload, err = openPayload(x.body, r.ContentLength, header, x.caller, op)
-	return err
-}
-
-func (g *Gateway) serve(ctx context.Context, x *exchange) error {
-	if err := g.translator.translate(ctx, x); err != nil {
-		return err
-	}
-	switch {
-	case x.op == listBuckets:
-		return g.listBuckets(ctx, x)
-	case x.op == getObjectTagging:
-		return g.emptyTags(ctx, x)
-	case x.op.effect == reads:
-		return x.forward(ctx, g.s3)
-	case x.op.effect == removes:
-		return g.writer.remove(ctx, x)
-	default:
-		return g.writer.write(ctx, x)
-	}
-}
-
-func (g *Gateway) refuse(x *exchange, r *http.Request, err error) {
-	const clientHungUp = 499 // nginx's convention
-	refused := s3error.From(err)
-	isRefusal := errors.Is(err, refused)
-	if r.Context().Err() != nil && !isRefusal {
-		// The failure comes from the client's hang-up, so it is neither logged nor counted as a refusal.
-		writeXML(x.w, refused.Status, refused)
-		x.status = clientHungUp
-		return
-	}
-	x.reply(refused.Status, refused)
-	g.metrics.refusals.WithLabelValues(refused.Code).Inc()
-	// The query stays out of the log: that of a presigned URL is a credential.
-	if g.logLimit.Allow() {
-		level := slog.LevelInfo
-		if refused.Status >= http.StatusServiceUnavailable {
-			level = slog.LevelWarn
-		}
-		const maxBucketName = 63
-		bucket := x.target.Bucket[:min(len(x.target.Bucket), maxBucketName)]
-		g.log.Log(r.Context(), level, "refused a request", "operation", x.op.name, "bucket", bucket,
-			"key", x.caller.KeyID, "client", r.RemoteAddr, "status", refused.Status, "error", err)
-	}
 }

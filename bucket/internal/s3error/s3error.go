@@ -8,6 +8,9 @@ import (
 	"net/http"
 )
 
+// CodeHeader repeats the code of a refusal in the reply's headers.
+const CodeHeader = "X-Amz-Error-Code"
+
 // Error is the refusal of a request. It encodes as the XML body that S3 sends.
 type Error struct {
 	XMLName xml.Name `xml:"Error"`
@@ -38,6 +41,7 @@ var (
 	WrongContentHash = constructor(http.StatusBadRequest, "XAmzContentSHA256Mismatch")
 	NoSuchVersion    = constructor(http.StatusNotFound, "NoSuchVersion")
 	Conflict         = constructor(http.StatusConflict, "OperationAborted")
+	WriteConflict    = constructor(http.StatusConflict, "ConditionalRequestConflict")
 	NoSuchKey        = constructor(http.StatusNotFound, "NoSuchKey")
 	MethodNotAllowed = constructor(http.StatusMethodNotAllowed, "MethodNotAllowed")
 	MissingLength    = constructor(http.StatusLengthRequired, "MissingContentLength")
