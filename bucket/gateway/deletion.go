@@ -65,6 +65,7 @@ func (t *translator) rewriteDeletion(ctx context.Context, x *exchange, body []by
 		if err := t.requireVersion(ctx, x, object.Key, object.Version, checkDeletedVersion); err != nil {
 			return nil, err
 		}
+		x.batch = append(x.batch, object.Key)
 	}
 	return xml.Marshal(batch)
 }

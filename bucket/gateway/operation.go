@@ -56,6 +56,18 @@ func (o operation) copies() bool { return o == copyObject || o == uploadPartCopy
 
 func (o operation) uploads() bool { return o == putObject || o == uploadPart }
 
+// takesCondition reports whether a header is a condition that the writer checks for this change.
+func (o operation) takesCondition(header string) bool {
+	switch o {
+	case putObject, copyObject, completeUpload:
+		return header == "If-Match" || header == "If-None-Match"
+	case deleteObject:
+		return header == "If-Match"
+	default:
+		return false
+	}
+}
+
 // repliesWithNames reports whether the reply is a document that holds object names.
 func (o operation) repliesWithNames() bool {
 	return o == readBucket || o == listParts || o == createUpload || o == completeUpload || o == deleteObjects
@@ -164,6 +176,9 @@ const limitingPrefix = "X-Amz-If-"
 // rejectUnsupportedHeaders refuses the headers of a change that Garage ignores. A client that trusted its 200 would lose data.
 func rejectUnsupportedHeaders(op operation, h http.Header) error {
 	for name := range h {
+		if conditionalWrites && op.takesCondition(name) {
+			continue
+		}
 		if slices.Contains(limitingHeaders, name) || strings.HasPrefix(name, limitingPrefix) {
 			return s3error.NotImplemented("The header %s is not supported on a write: the store has no conditional writes, appends or locks.", name)
 		}

@@ -24,6 +24,8 @@ type exchange struct {
 	caller caller
 	op     operation
 	out    garageRequest
+	// batch holds the names that DeleteObjects deletes, as Garage reads them.
+	batch []string
 	// status is zero until the reply has begun.
 	status int
 }
