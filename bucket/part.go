@@ -79,6 +79,9 @@ func (p *Part) Setup(ctx context.Context, rt *daemon.Runtime) error {
 		return err
 	}
 	allocator.store = s3Store
+	if err := deliverRevocations(ctx, rt, p.store, keys); err != nil {
+		return err
+	}
 
 	access := &garageAccess{store: s3Store, keys: keys, inventory: inventory}
 	queues := &queues{buckets: watched.buckets, store: s3Store}

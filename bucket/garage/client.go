@@ -29,6 +29,7 @@ const (
 	WrittenRoute  = RoutePrefix + "v1/written"
 	VolumeRoute   = RoutePrefix + "v1/volume"
 	SnapshotRoute = RoutePrefix + "v1/snapshot"
+	RevokedRoute  = RoutePrefix + "v1/revoked"
 )
 
 const (

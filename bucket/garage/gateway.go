@@ -28,6 +28,27 @@ type Volume struct {
 	NamingVersion int `json:"namingVersion,omitempty"`
 }
 
+// Revocations is a message from the daemon to a gateway. The reply has only Run.
+type Revocations struct {
+	// Run identifies one start of the gateway. In a message it says that this run has now been sent every revoked key.
+	Run string `json:"run"`
+	// Keys are the ids of revoked keys.
+	Keys []string `json:"keys,omitempty"`
+}
+
+// ErrNoRevocation means that a gateway is of a release that cannot revoke keys.
+var ErrNoRevocation = errors.New("the gateway is too old to revoke keys")
+
+// Revoke has the gateway refuse keys until they expire, and returns its present run. It costs Garage nothing.
+func (c *Client) Revoke(ctx context.Context, message Revocations) (run string, _ error) {
+	var reply Revocations
+	err := c.send(ctx, "revoke", http.MethodPost, c.endpoint+RevokedRoute, message, &reply)
+	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Status == http.StatusNotFound {
+		return "", ErrNoRevocation
+	}
+	return reply.Run, err
+}
+
 // Written returns the buckets changed since cursor, which is empty at first.
 // It costs Garage nothing.
 func (c *Client) Written(ctx context.Context, cursor string) (w Written, err error) {

@@ -21,6 +21,7 @@ type adminAPI struct {
 	disk      *diskGuard
 	names     *objectNames
 	written   *writeLog
+	revoked   *revokedKeys
 }
 
 // handler returns the routes. The token is checked here because Garage
@@ -28,6 +29,7 @@ type adminAPI struct {
 func (a *adminAPI) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle(garage.AdminRoute+"/", a.proxy())
+	mux.Handle("POST "+garage.RevokedRoute, a.revoked)
 	mux.HandleFunc("GET "+garage.WrittenRoute, func(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, http.StatusOK, a.written.since(r.URL.Query().Get("cursor")))
 	})

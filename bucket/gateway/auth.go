@@ -15,10 +15,19 @@ type caller struct {
 	sigv4.Verified
 }
 
-// identify sets the exchange's caller.
+// identify sets the exchange's caller, and refuses one whose key is revoked, now or in mid-transfer.
 func (g *Gateway) identify(x *exchange, r *http.Request, now time.Time) (err error) {
-	x.caller, err = authenticate(r, &x.target, g.root, now)
-	return err
+	if x.caller, err = authenticate(r, &x.target, g.root, now); err != nil {
+		return err
+	}
+	if err := g.revoked.await(r.Context(), now); err != nil {
+		return err
+	}
+	if err := g.revoked.checkRevoked(x.caller.KeyID); err != nil {
+		return err
+	}
+	g.revoked.guardTransfer(x)
+	return nil
 }
 
 // authenticate checks that a request is signed with a live key. The body is checked later, as it is read.

@@ -9,6 +9,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"time"
@@ -20,7 +21,7 @@ import (
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
-// Config is what a gateway needs. Only Metrics may be left out.
+// Config is what a gateway needs. Only Metrics, RevokedFile and RevokedWait may be left out.
 type Config struct {
 	Root accesskey.Root
 	// S3Socket and AdminSocket are the Unix sockets that Garage listens on.
@@ -31,8 +32,12 @@ type Config struct {
 	Floor int64
 	// StallTimeout is how long a client may send or take nothing in mid-transfer.
 	StallTimeout time.Duration
-	Log          *slog.Logger
-	Metrics      prometheus.Registerer
+	// RevokedFile is where the list of revoked keys outlasts a restart.
+	RevokedFile string
+	// RevokedWait is how long a new gateway holds requests back, unless a daemon sends that list sooner.
+	RevokedWait time.Duration
+	Log         *slog.Logger
+	Metrics     prometheus.Registerer
 }
 
 // Gateway is an http.Handler for HTTP/1.1. It must be given the server's
@@ -50,6 +55,7 @@ type Gateway struct {
 	admin          http.Handler
 	translator     *translator
 	writer         *writer
+	revoked        *revokedKeys
 }
 
 // New returns a gateway. Garage need not be running yet.
@@ -66,7 +72,8 @@ func New(c Config) *Gateway {
 	names := &objectNames{read: client.Bucket, exact: map[accesskey.BucketID]bool{}}
 	written := newWriteLog()
 	translator := &translator{names: names, garage: client}
-	admin := &adminAPI{token: c.Root.AdminToken(), transport: adminTransport, quotas: quotas, disk: disk, names: names, written: written}
+	revoked := newRevokedKeys(revokedFile(c.RevokedFile), c.RevokedWait, c.Log)
+	admin := &adminAPI{token: c.Root.AdminToken(), transport: adminTransport, quotas: quotas, disk: disk, names: names, written: written, revoked: revoked}
 	return &Gateway{
 		root:           c.Root,
 		stallTimeout:   c.StallTimeout,
@@ -78,12 +85,18 @@ func New(c Config) *Gateway {
 		adminTransport: adminTransport,
 		admin:          admin.handler(),
 		translator:     translator,
+		revoked:        revoked,
 		writer:         &writer{root: c.Root, s3: s3, translator: translator, quotas: quotas, disk: disk, written: written},
 	}
 }
 
-// Ready returns nil if Garage has a layout and a quorum.
-func (g *Gateway) Ready(ctx context.Context) error { return g.garage.Healthy(ctx) }
+// Ready returns nil if Garage has a layout and a quorum, and the gateway no longer waits for the list of revoked keys.
+func (g *Gateway) Ready(ctx context.Context) error {
+	if g.revoked.isAwaited(time.Now()) {
+		return errors.New("waiting for the daemon to send the list of revoked keys")
+	}
+	return g.garage.Healthy(ctx)
+}
 
 // Close drops the idle connections to Garage.
 func (g *Gateway) Close() {

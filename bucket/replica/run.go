@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/netip"
+	"path/filepath"
 	"strconv"
 	"sync"
 	"time"
@@ -21,6 +22,9 @@ import (
 const (
 	drainTimeout      = 20 * time.Second
 	garageStopTimeout = 8 * time.Second
+	// revokedWait gives a daemon time to learn of a new pod and send it the revoked keys. It is also how much later a pod
+	// starts to serve while no daemon runs.
+	revokedWait = 10 * time.Second
 	// StopTime is the most that a replica takes to stop, after its shutdown delay.
 	StopTime = drainTimeout + garageStopTimeout + 2*time.Second
 )
@@ -48,6 +52,8 @@ func (o options) run(ctx context.Context, log *slog.Logger) error {
 		Volume:       func() (gateway.Volume, error) { return gateway.MeasureVolume(o.data) },
 		Floor:        o.floor,
 		StallTimeout: o.stallTimeout,
+		RevokedFile:  filepath.Join(o.data, "revoked.json"),
+		RevokedWait:  revokedWait,
 		Log:          log,
 		Metrics:      metrics,
 	})

@@ -52,7 +52,10 @@ func TestAdmit(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			stored := Ledger{Entries: slices.Clone(test.stored)}
-			next, verdicts := admit(stored, test.candidates, test.limit, now)
+			next, verdicts := stored, make([]error, len(test.candidates))
+			for i, candidate := range test.candidates {
+				next, _, verdicts[i] = admit(next, Request{Entry: candidate, Limit: test.limit}, now)
+			}
 			require.Equal(t, test.want, next.Entries)
 			require.Equal(t, test.verdicts, verdicts)
 			require.Equal(t, test.stored, stored.Entries, "the write may fail, so the stored ledger must not change")

@@ -1,4 +1,5 @@
-// Package ledger records the live keys of each bucket, so that their number can be limited exactly.
+// Package ledger records the live keys of each bucket, so that their number can be limited exactly, and the revoked
+// ones, so that the gateways can be told.
 //
 // A bucket's ledger is one ConfigMap in the daemon's namespace. Every write names the version that it read, so the API
 // server orders all writers, whichever replica they run in. A ledger holds no secret.
@@ -42,9 +43,12 @@ type Entry struct {
 	Expires time.Time `json:"expires"`
 	// Issuer identifies the root secret behind the key. Keys of an earlier root secret are dead, and hold no slot.
 	Issuer string `json:"issuer"`
+	// Holder is nil if an older daemon issued the key or has rewritten the ledger since.
+	Holder *Holder `json:"holder,omitempty"`
 }
 
-// Ledger is the stored form. Entries are in the order of issue, and include those that expired since the last write.
+// Ledger is the stored form. Revoked entries come first, and then the others in the order of issue. Both include those
+// that expired since the last key was issued.
 type Ledger struct {
 	Version int     `json:"version"`
 	Bucket  Bucket  `json:"bucket"`
@@ -60,7 +64,7 @@ func (l Ledger) Live(issuer string, now time.Time) []Entry {
 
 // LatestIssuer returns the issuer of the newest key, for readers that may not see the root secret.
 func (l Ledger) LatestIssuer() string {
-	if len(l.Entries) == 0 {
+	if len(l.Entries) == 0 || l.Entries[len(l.Entries)-1].IsRevoked() {
 		return ""
 	}
 	return l.Entries[len(l.Entries)-1].Issuer

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -24,11 +23,11 @@ const (
 	writeTimeout = 10 * time.Second
 	// conflictPause bounds the random pause that keeps two replicas from colliding again and again.
 	conflictPause = 10 * time.Millisecond
-	// maxRemembered ledgers take a megabyte or two at the default limit.
+	// maxRemembered ledgers take a few megabytes at the default limit.
 	maxRemembered = 128
 )
 
-// Writer adds keys to ledgers. Requests that arrive while a bucket's ledger is being written share the next write.
+// Writer adds keys to ledgers, and revokes them. Requests that arrive while a bucket's ledger is being written share the next write.
 type Writer struct {
 	configMaps corev1client.ConfigMapInterface
 	limit      int
@@ -38,7 +37,7 @@ type Writer struct {
 
 	mu sync.Mutex
 	// waiting has a key for each bucket id whose drain goroutine is running.
-	waiting map[string][]*reservation
+	waiting map[string][]*queuedEdit
 }
 
 // version is a ledger as it was stored.
@@ -49,46 +48,90 @@ type version struct {
 	uncontested bool
 }
 
-type reservation struct {
-	entry     Entry
+// edit is a pure change of a ledger. It may be tried on several versions.
+type edit func(l Ledger, now time.Time) (Ledger, verdict)
+
+// verdict is what an edit did.
+type verdict struct {
+	changed bool
+	// revoked has the entries that it revoked, as they were before.
+	revoked []Entry
+	err     error
+}
+
+// queuedEdit is an edit whose caller waits.
+type queuedEdit struct {
+	// bucket has only its id if the edit is a revocation.
+	bucket    Bucket
+	edit      edit
 	abandoned <-chan struct{}
-	verdict   chan error
+	verdict   chan verdict
 }
 
 // NewWriter returns a Writer that admits limit live keys a bucket. The limit is from 1 to MaxLimit.
 func NewWriter(configMaps corev1client.ConfigMapInterface, limit int, clock clock.PassiveClock) *Writer {
-	return &Writer{configMaps: configMaps, limit: limit, clock: clock, written: lru.New(maxRemembered), waiting: map[string][]*reservation{}}
+	return &Writer{configMaps: configMaps, limit: limit, clock: clock, written: lru.New(maxRemembered), waiting: map[string][]*queuedEdit{}}
 }
 
 // Reserve records a key, which may be handed out only if it returns nil. At the limit it returns a *FullError. After any
 // other error the key may have been recorded nonetheless, and then holds its slot until it expires.
 func (w *Writer) Reserve(ctx context.Context, bucket Bucket, entry Entry) error {
-	r := &reservation{entry: entry, abandoned: ctx.Done(), verdict: make(chan error, 1)}
+	_, err := w.Admit(ctx, bucket, Request{Entry: entry, Limit: w.limit})
+	return err
+}
+
+// Admit is Reserve with the request's own limit. It returns the keys that it revoked to make room. It may also fail with
+// a *BacklogError.
+func (w *Writer) Admit(ctx context.Context, bucket Bucket, request Request) ([]Entry, error) {
+	return w.submit(ctx, bucket, func(l Ledger, now time.Time) (Ledger, verdict) {
+		next, revoked, err := admit(l, request, now)
+		return next, verdict{changed: err == nil, revoked: revoked, err: err}
+	})
+}
+
+// Revoke ends the chosen keys and frees their slots. It returns those that were not revoked already.
+func (w *Writer) Revoke(ctx context.Context, bucketID string, chosen func(Entry) bool) ([]Entry, error) {
+	return w.submit(ctx, Bucket{ID: bucketID}, func(l Ledger, _ time.Time) (Ledger, verdict) {
+		next, revoked := revoke(l, chosen)
+		return next, verdict{changed: len(revoked) > 0, revoked: revoked}
+	})
+}
+
+// RevokeKey is Revoke for one key, which the ledger need not have.
+func (w *Writer) RevokeKey(ctx context.Context, bucketID, keyID string, expires time.Time) ([]Entry, error) {
+	return w.submit(ctx, Bucket{ID: bucketID}, func(l Ledger, _ time.Time) (Ledger, verdict) {
+		next, revoked := revokeKey(l, keyID, expires)
+		return next, verdict{changed: len(revoked) > 0, revoked: revoked}
+	})
+}
+
+func (w *Writer) submit(ctx context.Context, bucket Bucket, change edit) ([]Entry, error) {
+	r := &queuedEdit{bucket: bucket, edit: change, abandoned: ctx.Done(), verdict: make(chan verdict, 1)}
 	w.mu.Lock()
 	queue, draining := w.waiting[bucket.ID]
 	w.waiting[bucket.ID] = append(queue, r)
 	w.mu.Unlock()
 	if !draining {
 		// The write serves other callers too, so it outlives this one.
-		go w.drain(context.WithoutCancel(ctx), bucket)
+		go w.drain(context.WithoutCancel(ctx), bucket.ID)
 	}
 	select {
-	case err := <-r.verdict:
-		return err
+	case v := <-r.verdict:
+		return v.revoked, v.err
 	case <-ctx.Done():
-		return ctx.Err()
+		return nil, ctx.Err()
 	}
 }
 
-func (w *Writer) drain(ctx context.Context, bucket Bucket) {
-	var batch []*reservation
+func (w *Writer) drain(ctx context.Context, bucketID string) {
+	var batch []*queuedEdit
 	for {
-		if batch = w.gather(bucket.ID, batch); len(batch) == 0 {
+		if batch = w.gather(bucketID, batch); len(batch) == 0 {
 			return
 		}
-		var verdicts []error
+		var verdicts []verdict
 		err := loop.CatchPanic(func() (err error) {
-			verdicts, err = w.write(ctx, bucket, batch)
+			verdicts, err = w.write(ctx, bucketID, batch)
 			return err
 		})
 		if lostRace(err) {
@@ -97,7 +140,7 @@ func (w *Writer) drain(ctx context.Context, bucket Bucket) {
 		}
 		for i, r := range batch {
 			if err != nil {
-				r.verdict <- fmt.Errorf("record the key: %w", err)
+				r.verdict <- verdict{err: fmt.Errorf("write the ledger: %w", err)}
 			} else {
 				r.verdict <- verdicts[i]
 			}
@@ -113,10 +156,10 @@ func lostRace(err error) bool {
 }
 
 // gather adds the new arrivals to a batch and drops the callers who left. An empty result ends the bucket's drain.
-func (w *Writer) gather(bucketID string, batch []*reservation) []*reservation {
+func (w *Writer) gather(bucketID string, batch []*queuedEdit) []*queuedEdit {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	batch = slices.DeleteFunc(append(batch, w.waiting[bucketID]...), func(r *reservation) bool {
+	batch = slices.DeleteFunc(append(batch, w.waiting[bucketID]...), func(r *queuedEdit) bool {
 		select {
 		case <-r.abandoned:
 			return true
@@ -132,33 +175,41 @@ func (w *Writer) gather(bucketID string, batch []*reservation) []*reservation {
 	return batch
 }
 
-func (w *Writer) write(ctx context.Context, bucket Bucket, batch []*reservation) ([]error, error) {
+// applyAll makes the edits in order. It returns a verdict for each, and whether any changed the ledger.
+func applyAll(l Ledger, batch []*queuedEdit, now time.Time) (_ Ledger, verdicts []verdict, changed bool) {
+	verdicts = make([]verdict, len(batch))
+	for i, r := range batch {
+		l, verdicts[i] = r.edit(l, now)
+		changed = changed || verdicts[i].changed
+		if r.bucket.Name != "" || l.Bucket.ID == "" {
+			l.Bucket = r.bucket
+		}
+	}
+	return l, verdicts, changed
+}
+
+func (w *Writer) write(ctx context.Context, bucketID string, batch []*queuedEdit) ([]verdict, error) {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 
-	candidates := make([]Entry, len(batch))
-	for i, r := range batch {
-		candidates[i] = r.entry
-	}
-	remembered, _ := w.written.Get(bucket.ID)
-	w.written.Remove(bucket.ID)
+	remembered, _ := w.written.Get(bucketID)
+	w.written.Remove(bucketID)
 	last, _ := remembered.(version)
-	next, verdicts := admit(last.ledger, candidates, w.limit, w.clock.Now())
+	next, verdicts, changed := applyAll(last.ledger, batch, w.clock.Now())
 	// A write proves that what it replaces was current. A refusal proves nothing, so it needs a read.
-	if !last.uncontested || !slices.Contains(verdicts, nil) {
-		current, err := w.read(ctx, bucket)
+	if !last.uncontested || !changed {
+		current, err := w.read(ctx, bucketID)
 		if err != nil {
 			return nil, err
 		}
 		current.uncontested = last.meta.ResourceVersion != "" && last.meta.ResourceVersion == current.meta.ResourceVersion
-		if next, verdicts = admit(current.ledger, candidates, w.limit, w.clock.Now()); !slices.Contains(verdicts, nil) {
+		if next, verdicts, changed = applyAll(current.ledger, batch, w.clock.Now()); !changed {
 			return verdicts, nil
 		}
 		last = current
 	}
 
-	next.Bucket = bucket
-	encoded, err := json.Marshal(next)
+	encoded, err := encode(next)
 	if err != nil {
 		return nil, err
 	}
@@ -170,15 +221,15 @@ func (w *Writer) write(ctx context.Context, bucket Bucket, batch []*reservation)
 		return nil, errDeleted
 	}
 	if err == nil {
-		w.written.Add(bucket.ID, version{cm.ObjectMeta, next, last.uncontested})
+		w.written.Add(bucketID, version{cm.ObjectMeta, next, last.uncontested})
 	}
 	return verdicts, err
 }
 
-func (w *Writer) read(ctx context.Context, bucket Bucket) (version, error) {
-	cm, err := w.configMaps.Get(ctx, ConfigMapName(bucket.ID), metav1.GetOptions{})
+func (w *Writer) read(ctx context.Context, bucketID string) (version, error) {
+	cm, err := w.configMaps.Get(ctx, ConfigMapName(bucketID), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return version{meta: metav1.ObjectMeta{Name: ConfigMapName(bucket.ID)}, ledger: Ledger{Version: formatVersion}}, nil
+		return version{meta: metav1.ObjectMeta{Name: ConfigMapName(bucketID)}, ledger: Ledger{Version: formatVersion}}, nil
 	} else if err != nil {
 		return version{}, err
 	}

@@ -1,0 +1,63 @@
+package gateway
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+const revokedFormat = 1
+
+// revokedFile is the path at which revoked keys outlast a restart with no daemon. An empty one stores nothing.
+type revokedFile string
+
+// revokedRecord is the file's content.
+type revokedRecord struct {
+	Format int      `json:"format"`
+	Keys   []string `json:"keys"`
+}
+
+func (f revokedFile) load() (ids []string, _ error) {
+	if f == "" {
+		return nil, nil
+	}
+	text, err := os.ReadFile(string(f))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var record revokedRecord
+	if json.Unmarshal(text, &record) != nil || record.Format != revokedFormat {
+		return nil, fmt.Errorf("%s is damaged or was written by a newer platformd", f)
+	}
+	return record.Keys, nil
+}
+
+// save leaves either the old list or the new, whenever it is killed.
+func (f revokedFile) save(ids []string) error {
+	if f == "" {
+		return nil
+	}
+	file, err := os.Create(string(f) + ".new")
+	if err != nil {
+		return err
+	}
+	err = json.NewEncoder(file).Encode(revokedRecord{Format: revokedFormat, Keys: ids})
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), string(f)); err != nil {
+		return err
+	}
+	// Without this, a power cut could undo the rename.
+	folder, err := os.Open(filepath.Dir(string(f)))
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
