@@ -127,11 +127,23 @@ func TestDangerousRightsAreGrantedOnlyWhenAsked(t *testing.T) {
 		require.False(t, grants(t, defaults, "", resource), resource)
 	}
 
-	objects := render(t, "--set=autoexpand.usageSource=proxy,pipeline.namespaces={ci}")
+	objects := render(t, "--set=autoexpand.usageSource=proxy,pipeline.namespaces={ci},sts.autoRevoke=false")
 	require.True(t, grants(t, objects, "", "nodes/proxy"))
 	require.False(t, grants(t, objects, "", "nodes/stats"))
 	require.True(t, grants(t, objects, "ci", "serviceaccounts"))
 	require.False(t, grants(t, objects, "", "serviceaccounts"))
+	require.False(t, grants(t, objects, "", "rolebindings"))
+}
+
+func TestSTSCanChangeNothingOutsideItsNamespace(t *testing.T) {
+	t.Parallel()
+	roles := ofKind[rbacv1.ClusterRole](t, decode(t, deploy.Install), "ClusterRole")
+	at := slices.IndexFunc(roles, func(role rbacv1.ClusterRole) bool { return role.Name == "platformd-sts" })
+	for _, rule := range roles[at].Rules {
+		if !strings.HasSuffix(rule.Resources[0], "reviews") {
+			require.Subset(t, []string{"get", "list", "watch"}, rule.Verbs, rule.Resources)
+		}
+	}
 }
 
 func TestTheDaemonTakesEveryFlagThatTheChartCanSet(t *testing.T) {
@@ -140,6 +152,8 @@ func TestTheDaemonTakesEveryFlagThatTheChartCanSet(t *testing.T) {
 	require.Subset(t, args, []string{
 		"--namespace=ops",
 		"--max-live-keys=200",
+		"--max-live-keys-ceiling=900",
+		"--auto-revoke=false",
 		"--pipeline-namespaces=ci,preview",
 		`--prometheus-selector=cluster="a: b", env!="#"`,
 		`--store-pod={"imagePullSecrets":[{"name":"pull"}],"nodeSelector":{"disk":"ssd"}}`,

@@ -430,6 +430,17 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
+  # To take back the keys of pods that have ended, when a bucket is at its limit.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+  # To notice that an account is deleted, or that a grant may be gone.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get, list, watch]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings, clusterroles, clusterrolebindings]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -589,6 +600,7 @@ spec:
             - --log-format=text
             - --log-level=info
             - --max-live-keys=50
+            - --max-live-keys-ceiling=500
             - --namespace=platformd-system
             - --store-floor=1Gi
             - --store-helper-image=localhost/platformd:0.2.0

@@ -47,6 +47,14 @@ func (b *buckets) usable(ctx context.Context, name cache.ObjectName) (accesskey.
 	return checkUsable(bucket, namespace)
 }
 
+// annotations returns those of a bucket, or none if the cache lacks it.
+func (b *buckets) annotations(name cache.ObjectName) map[string]string {
+	if bucket, known := b.cached.Get(name.Namespace, name.Name); known {
+		return bucket.Annotations
+	}
+	return nil
+}
+
 // checkUsable reads the namespace's label itself, so that removing it stops keys even while the controller is away.
 func checkUsable(bucket *v1alpha1.SystemBucket, namespace *corev1.Namespace) (accesskey.BucketID, *refusal) {
 	var none accesskey.BucketID

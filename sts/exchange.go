@@ -3,13 +3,13 @@ package sts
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
@@ -21,7 +21,7 @@ import (
 // exchangeTimeout bounds a request from its arrival to its reply, waiting included.
 const exchangeTimeout = 15 * time.Second
 
-// exchange is the HTTP handler that turns a token into a key.
+// exchange is the HTTP handler that turns a token into a key, and takes a key back.
 type exchange struct {
 	kube    kubernetes.Interface
 	buckets *buckets
@@ -31,6 +31,12 @@ type exchange struct {
 	clock   clock.PassiveClock
 	log     *slog.Logger
 	metrics *requestMetrics
+
+	limits      keyLimits
+	pods        *podSurveyor
+	revocations *revocationLog
+	// accounts is nil with --auto-revoke=false.
+	accounts *accounts
 }
 
 // attempt is what is known of a request so far. The log shows it, however far the request got.
@@ -38,6 +44,7 @@ type attempt struct {
 	request
 	source  string
 	subject string
+	holder  *ledger.Holder
 	grants  accesskey.Grants
 }
 
@@ -51,6 +58,10 @@ func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var refused *refusal
 	a.source, _, _ = net.SplitHostPort(r.RemoteAddr)
 	a.request, refused = readRequest(r)
+	if a.giveBack != nil {
+		e.serveGiveBack(ctx, w, requestID, a)
+		return
+	}
 	if refused == nil {
 		key, refused = e.issue(ctx, &a)
 	}
@@ -82,16 +93,11 @@ func (e *exchange) issue(ctx context.Context, a *attempt) (keyResult, *refusal) 
 
 	root, expires := e.root(), expiry(e.clock.Now(), a.lifetime)
 	pair := root.Mint(accesskey.Claims{Bucket: bucketID, Grants: a.grants, Expiry: expires})
-	err := e.ledger.Reserve(ctx,
+	refused = e.admit(ctx,
 		ledger.Bucket{ID: bucketID.String(), Namespace: a.bucket.Namespace, Name: a.bucket.Name},
-		ledger.Entry{KeyID: pair.ID, Subject: a.subject, Grants: a.grants.String(), Expires: expires, Issuer: root.Fingerprint()})
-	if full, ok := errors.AsType[*ledger.FullError](err); ok {
-		refused := refuse(http.StatusTooManyRequests, "LimitExceeded", "bucket %s: %v; reuse each key until it nears expiry", a.bucket, full)
-		refused.retryAfter = full.FreesAt.Sub(e.clock.Now())
+		ledger.Entry{KeyID: pair.ID, Subject: a.subject, Grants: a.grants.String(), Expires: expires, Issuer: root.Fingerprint(), Holder: a.holder})
+	if refused != nil {
 		return keyResult{}, refused
-	}
-	if err != nil {
-		return keyResult{}, unavailable(err, "the key could not be counted")
 	}
 	return keyResult{
 		AccessKeyID:     pair.ID,
@@ -120,6 +126,10 @@ func (e *exchange) review(ctx context.Context, a *attempt) (refused *refusal) {
 	user, refused := authenticate(ctx, e.kube, a.token)
 	if refused == nil {
 		a.subject = user.Username
+		a.holder = ledger.NewHolder(user)
+		refused = e.checkAccount(ctx, user)
+	}
+	if refused == nil {
 		a.grants, refused = authorize(ctx, e.kube, user, a.bucket)
 	}
 	switch {
@@ -129,4 +139,20 @@ func (e *exchange) review(ctx context.Context, a *attempt) (refused *refusal) {
 		result = rejected
 	}
 	return refused
+}
+
+// checkAccount refuses the token of a deleted account, which the API server trusts for ten more seconds. Its holder could
+// otherwise replace the keys that the deletion has just revoked.
+func (e *exchange) checkAccount(ctx context.Context, user authenticationv1.UserInfo) *refusal {
+	if e.accounts == nil {
+		return nil
+	}
+	deleted, err := e.accounts.isDeleted(ctx, user.Username, user.UID)
+	switch {
+	case err != nil:
+		return unavailable(err, "the ServiceAccount could not be read")
+	case deleted:
+		return badToken("Kubernetes does not accept the token any more: its ServiceAccount was deleted")
+	}
+	return nil
 }

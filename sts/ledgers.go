@@ -23,8 +23,23 @@ type ledgers struct {
 	configMaps corev1client.ConfigMapInterface
 	buckets    *kube.Cache[*v1alpha1.SystemBucket]
 	root       func() accesskey.Root
-	limit      int
+	limits     keyLimits
 	clock      clock.PassiveClock
+}
+
+// get returns a ledger by the name of its ConfigMap, and false if that is missing or damaged.
+func (l *ledgers) get(name string) (ledger.Ledger, bool) {
+	cm, exists := l.cached.Get(l.namespace, name)
+	if !exists {
+		return ledger.Ledger{}, false
+	}
+	keys, err := ledger.Decode(cm)
+	return keys, err == nil
+}
+
+func (l *ledgers) liveKeys(bucketID string) []ledger.Entry {
+	keys, _ := l.get(ledger.ConfigMapName(bucketID))
+	return keys.Live(l.root().Fingerprint(), l.clock.Now())
 }
 
 func (l *ledgers) liveByBucketID() map[string]int {

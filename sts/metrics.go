@@ -38,26 +38,43 @@ func (m *requestMetrics) observe(result string, took time.Duration) {
 	m.duration.Observe(took.Seconds())
 }
 
+func newRevokedKeysCounter(registry prometheus.Registerer) *prometheus.CounterVec {
+	counter := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "platformd_sts_revoked_keys_total",
+		Help: "Keys that STS revoked, by cause: GivenBack, PodEnded, TakenOver, GrantRemoved or AccountDeleted.",
+	}, []string{"cause"})
+	for _, why := range []cause{givenBack, podEnded, takenOver, grantRemoved, accountDeleted} {
+		counter.WithLabelValues(string(why))
+	}
+	registry.MustRegister(counter)
+	return counter
+}
+
 var (
 	liveKeysDesc = prometheus.NewDesc("platformd_sts_live_keys",
-		"Keys of a bucket that have not expired. Every replica reports the same figure.", []string{"namespace", "name"}, nil)
+		"Keys of a bucket that have neither expired nor been revoked. Every replica reports the same figure.", []string{"namespace", "name"}, nil)
 	maxLiveKeysDesc = prometheus.NewDesc("platformd_sts_max_live_keys",
-		"The most live keys that a bucket may have.", nil, nil)
+		"The most live keys that a bucket may have, unless its annotation says otherwise.", nil, nil)
+	liveKeysLimitDesc = prometheus.NewDesc("platformd_sts_live_keys_limit",
+		"The most live keys that this bucket may have.", []string{"namespace", "name"}, nil)
 )
 
 // Describe implements prometheus.Collector.
 func (*ledgers) Describe(descs chan<- *prometheus.Desc) {
 	descs <- liveKeysDesc
 	descs <- maxLiveKeysDesc
+	descs <- liveKeysLimitDesc
 }
 
 // Collect counts at the time of the scrape, since a key expires without any event.
 func (l *ledgers) Collect(metrics chan<- prometheus.Metric) {
-	metrics <- prometheus.MustNewConstMetric(maxLiveKeysDesc, prometheus.GaugeValue, float64(l.limit))
+	metrics <- prometheus.MustNewConstMetric(maxLiveKeysDesc, prometheus.GaugeValue, float64(l.limits.standard))
 	live := l.liveByBucketID()
 	for _, bucket := range l.buckets.List() {
 		if id := bucket.Status.BucketID; id != "" {
 			metrics <- prometheus.MustNewConstMetric(liveKeysDesc, prometheus.GaugeValue, float64(live[id]), bucket.Namespace, bucket.Name)
+			limit, _ := l.limits.of(bucket.Annotations) // An event has reported a bad annotation.
+			metrics <- prometheus.MustNewConstMetric(liveKeysLimitDesc, prometheus.GaugeValue, float64(limit), bucket.Namespace, bucket.Name)
 		}
 	}
 }

@@ -1,5 +1,5 @@
 // Package sts exchanges a ServiceAccount token for a temporary S3 key, in the protocol of AWS's
-// AssumeRoleWithWebIdentity. It runs on every replica, and never calls the store.
+// AssumeRoleWithWebIdentity. It also revokes keys, in their ledgers. It runs on every replica, and never calls the store.
 package sts
 
 import (
@@ -9,11 +9,13 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/lru"
 
 	"github.com/platformd/platformd/bucket/v1alpha1"
 	"github.com/platformd/platformd/shared/daemon"
@@ -27,9 +29,11 @@ const serviceName = "system-s3-sts"
 
 // Part is the sts part of the daemon.
 type Part struct {
-	listen      string
-	endpoint    endpoint
-	maxLiveKeys int
+	listen     string
+	endpoint   endpoint
+	limits     keyLimits
+	autoRevoke bool
+	recheck    time.Duration
 }
 
 // NewPart returns the part.
@@ -42,7 +46,10 @@ func (*Part) Name() string { return "sts" }
 func (p *Part) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&p.listen, "sts-listen", ":8443", "Address that STS serves HTTPS on")
 	flags.Var(&p.endpoint, "sts-endpoint", "URL of STS that is published to clients and named in its certificate (default https://"+serviceName+".<namespace>.svc)")
-	flags.IntVar(&p.maxLiveKeys, "max-live-keys", 50, "Most unexpired keys that one bucket may have")
+	flags.IntVar(&p.limits.standard, "max-live-keys", 50, "Most unexpired keys that one bucket may have")
+	flags.IntVar(&p.limits.ceiling, "max-live-keys-ceiling", 500, "Highest limit that a bucket's annotation "+v1alpha1.MaxLiveKeysAnnotation+" may set, if that is above --max-live-keys")
+	flags.BoolVar(&p.autoRevoke, "auto-revoke", true, "Revoke the keys of an account that loses its grant or is deleted")
+	flags.DurationVar(&p.recheck, "auto-revoke-interval", 5*time.Minute, "Most time between two reviews of a key's grants; a change of RBAC starts one at once")
 }
 
 // Endpoint is the published URL of the STS.
@@ -52,8 +59,11 @@ func (p *Part) Endpoint(namespace string) string {
 
 // Setup implements daemon.Part.
 func (p *Part) Setup(ctx context.Context, rt *daemon.Runtime) error {
-	if p.maxLiveKeys < 1 || p.maxLiveKeys > ledger.MaxLimit {
-		return fmt.Errorf("--max-live-keys is %d; set it from 1 to %d", p.maxLiveKeys, ledger.MaxLimit)
+	if err := p.limits.validate(); err != nil {
+		return err
+	}
+	if p.recheck < time.Second {
+		return fmt.Errorf("--auto-revoke-interval is %s; set at least 1s", p.recheck)
 	}
 	client, err := ownConnection(rt.Config)
 	if err != nil {
@@ -67,18 +77,37 @@ func (p *Part) Setup(ctx context.Context, rt *daemon.Runtime) error {
 	if err != nil {
 		return err
 	}
-	if err := p.watchLedgers(ctx, rt, known.cached, keys); err != nil {
+	all, err := p.watchLedgers(ctx, rt, known.cached, keys)
+	if err != nil {
 		return err
 	}
+	known.cached.OnChange(p.limits.warnOfAnnotation(rt.Events))
 	handler := &exchange{
 		kube:    client,
 		buckets: known,
-		ledger:  ledger.NewWriter(client.CoreV1().ConfigMaps(rt.Namespace), p.maxLiveKeys, rt.Clock),
+		ledger:  ledger.NewWriter(client.CoreV1().ConfigMaps(rt.Namespace), p.limits.standard, rt.Clock),
 		root:    keys.Root,
 		limiter: newLimiter(),
 		clock:   rt.Clock,
 		log:     rt.Log,
 		metrics: newRequestMetrics(rt.Metrics),
+
+		limits:      p.limits,
+		pods:        &podSurveyor{pods: client.CoreV1(), liveKeys: all.liveKeys, clock: rt.Clock, log: rt.Log, surveys: lru.New(maxSurveys)},
+		revocations: &revocationLog{log: rt.Log, events: rt.Events, buckets: known.cached, count: newRevokedKeysCounter(rt.Metrics)},
+	}
+	if p.autoRevoke {
+		handler.accounts, err = startRechecks(ctx, rt, &rechecker{
+			ledgers:     all,
+			writer:      handler.ledger,
+			kube:        client,
+			revocations: handler.revocations,
+			interval:    p.recheck,
+			deniedSince: map[loop.Key]map[string]time.Time{},
+		})
+		if err != nil {
+			return err
+		}
 	}
 	cert := &certificate{keys: keys, hosts: p.hosts(rt.Namespace), clock: rt.Clock}
 	rt.OnEveryReplica("sts-certificate", cert.keepFresh)
@@ -126,11 +155,11 @@ func watchBuckets(ctx context.Context, rt *daemon.Runtime, client kubernetes.Int
 	return b, err
 }
 
-func (p *Part) watchLedgers(ctx context.Context, rt *daemon.Runtime, buckets *kube.Cache[*v1alpha1.SystemBucket], keys *pki.Keeper) error {
+func (p *Part) watchLedgers(ctx context.Context, rt *daemon.Runtime, buckets *kube.Cache[*v1alpha1.SystemBucket], keys *pki.Keeper) (*ledgers, error) {
 	cached, err := daemon.Watch[*corev1.ConfigMap](ctx, rt, corev1.SchemeGroupVersion.WithResource("configmaps"),
 		kube.Scope{Namespace: rt.Namespace, Labels: ledger.Label})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	all := &ledgers{
 		namespace:  rt.Namespace,
@@ -138,7 +167,7 @@ func (p *Part) watchLedgers(ctx context.Context, rt *daemon.Runtime, buckets *ku
 		configMaps: rt.Kube.CoreV1().ConfigMaps(rt.Namespace),
 		buckets:    buckets,
 		root:       keys.Root,
-		limit:      p.maxLiveKeys,
+		limits:     p.limits,
 		clock:      rt.Clock,
 	}
 	// The sweep deletes under a precondition, so it needs no leader. A replica that runs only STS then leaves the Lease
@@ -146,7 +175,7 @@ func (p *Part) watchLedgers(ctx context.Context, rt *daemon.Runtime, buckets *ku
 	sweeper := rt.LoopOnEveryReplica("ledger", 1, all.sweep)
 	loop.OnChange(sweeper, cached, newLedgers)
 	loop.OnChange(sweeper, buckets, all.ofRemovedBucket)
-	return rt.Metrics.Register(all)
+	return all, rt.Metrics.Register(all)
 }
 
 func (p *Part) hosts(namespace string) []string {

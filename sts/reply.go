@@ -80,7 +80,7 @@ func writeRefusal(w http.ResponseWriter, requestID string, r *refusal) {
 	writeXML(w, r.status, requestID, errorResponse{Type: blame, Code: r.code, Message: r.message, RequestID: requestID})
 }
 
-func writeXML[T errorResponse | keyResponse](w http.ResponseWriter, status int, requestID string, body T) {
+func writeXML[T errorResponse | keyResponse | giveBackResponse](w http.ResponseWriter, status int, requestID string, body T) {
 	w.Header().Set("Content-Type", "text/xml")
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Amzn-Requestid", requestID)

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/platformd/platformd/bucket/v1alpha1"
+	"github.com/platformd/platformd/shared/accesskey"
 )
 
 const (
@@ -26,8 +27,11 @@ const (
 	maxSessionName  = 64
 )
 
-// request is a well-formed AssumeRoleWithWebIdentity call. Nothing in it has been verified.
+// request is a well-formed call. Nothing in it has been verified.
 type request struct {
+	// giveBack is set for RevokeKey, and the rest for AssumeRoleWithWebIdentity.
+	giveBack *accesskey.Pair
+
 	bucket   cache.ObjectName
 	token    string
 	session  string
@@ -72,10 +76,12 @@ func parseRequest(path, query, form string) (request, *refusal) {
 	}
 	switch params.Get("Action") {
 	case action:
+	case giveBackAction:
+		return parseGiveBack(params, query)
 	case "":
 		return request{}, refuse(http.StatusBadRequest, "MissingAction", "set Action to %s", action)
 	default:
-		return request{}, refuse(http.StatusBadRequest, "InvalidAction", "the only action here is %s", action)
+		return request{}, refuse(http.StatusBadRequest, "InvalidAction", "the only actions here are %s and %s", action, giveBackAction)
 	}
 
 	// A token file often ends in a newline, and some SDKs send it along.

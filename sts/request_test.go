@@ -42,6 +42,10 @@ func FuzzRequest(f *testing.F) {
 		if refused != nil {
 			return
 		}
+		if req.giveBack != nil {
+			require.True(t, req.giveBack.ID != "" && req.giveBack.Secret != "" && req.token == "")
+			return
+		}
 		params, _ := url.ParseQuery(query + "&" + form)
 		require.Empty(t, params.Get("Policy"))
 		require.Contains(t, path+" "+params.Get("RoleArn"), req.bucket.String())

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -101,6 +102,35 @@ func authorize(ctx context.Context, kube kubernetes.Interface, user authenticati
 }
 
 func mayGet(ctx context.Context, kube kubernetes.Interface, user authenticationv1.UserInfo, bucket cache.ObjectName, subresource string) (bool, error) {
+	s, err := reviewAccess(ctx, kube, user, bucket, subresource)
+	if err != nil {
+		return false, err
+	}
+	// RBAC reports a binding to a missing role as an evaluation error, which is a plain no. From any other authorizer
+	// it means that the question went unanswered.
+	if !s.Allowed && !s.Denied && s.EvaluationError != "" && !strings.Contains(s.EvaluationError, "not found") {
+		return false, errors.New(s.EvaluationError)
+	}
+	return s.Allowed, nil
+}
+
+// missingRole is RBAC's text for a binding whose role does not exist.
+var missingRole = regexp.MustCompile(`(cluster)?role\.rbac\.authorization\.k8s\.io "[^"]*" not found`)
+
+// isClearRefusal is stricter than mayGet, because a wrong no here breaks a running program. A webhook that is down and
+// has the failure policy Deny gives a denial with an error, and that is no answer.
+func isClearRefusal(s authorizationv1.SubjectAccessReviewStatus) (bool, error) {
+	if s.Allowed {
+		return false, nil
+	}
+	// Several errors come as a list: [first, second].
+	if strings.Trim(missingRole.ReplaceAllString(s.EvaluationError, ""), "[], ") != "" {
+		return false, errors.New(s.EvaluationError)
+	}
+	return true, nil
+}
+
+func reviewAccess(ctx context.Context, kube kubernetes.Interface, user authenticationv1.UserInfo, bucket cache.ObjectName, subresource string) (authorizationv1.SubjectAccessReviewStatus, error) {
 	extra := make(map[string]authorizationv1.ExtraValue, len(user.Extra))
 	for key, values := range user.Extra {
 		extra[key] = authorizationv1.ExtraValue(values)
@@ -120,12 +150,7 @@ func mayGet(ctx context.Context, kube kubernetes.Interface, user authenticationv
 		},
 	}, metav1.CreateOptions{})
 	if err != nil {
-		return false, err
+		return authorizationv1.SubjectAccessReviewStatus{}, err
 	}
-	// RBAC reports a binding to a missing role as an evaluation error, which is a plain no. From any other authorizer
-	// it means that the question went unanswered.
-	if s := review.Status; !s.Allowed && !s.Denied && s.EvaluationError != "" && !strings.Contains(s.EvaluationError, "not found") {
-		return false, errors.New(s.EvaluationError)
-	}
-	return review.Status.Allowed, nil
+	return review.Status, nil
 }

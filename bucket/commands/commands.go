@@ -26,7 +26,7 @@ import (
 func New(conn *cli.Connection) *cobra.Command {
 	cmd := &cobra.Command{Use: "bucket", Short: "Grant access to buckets, get keys for them, and look after the store"}
 	conn.AllowSystemNamespace(cmd)
-	cmd.AddCommand(grantCommand(conn), keysCommand(conn), credentialsCommand(conn), forwardCommand(conn), purgeCommand(conn), storeCommand(conn))
+	cmd.AddCommand(grantCommand(conn), keysCommand(conn), revokeCommand(conn), credentialsCommand(conn), forwardCommand(conn), purgeCommand(conn), storeCommand(conn))
 	return cmd
 }
 

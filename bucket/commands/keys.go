@@ -45,8 +45,10 @@ func keysCommand(conn *cli.Connection) *cobra.Command {
 	return cmd
 }
 
+// shownOfKeyID is how many characters of an id abbreviate keeps.
+const shownOfKeyID = 12
+
 // abbreviate keeps the end of a key's id, since the ids of one bucket differ only there.
 func abbreviate(keyID string) string {
-	const shown = 12
-	return "…" + keyID[max(len(keyID)-shown, 0):]
+	return "…" + keyID[max(len(keyID)-shownOfKeyID, 0):]
 }

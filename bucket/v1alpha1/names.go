@@ -8,6 +8,8 @@ const (
 	Finalizer = "platformd.dev/bucket"
 	// RetainAnnotation, set to "true", keeps the data when the SystemBucket is deleted.
 	RetainAnnotation = "platformd.dev/retain"
+	// MaxLiveKeysAnnotation sets the most live keys that the bucket may have, up to the daemon's --max-live-keys-ceiling.
+	MaxLiveKeysAnnotation = "platformd.dev/max-live-keys"
 	// NamespaceLabel must have the value NamespaceLabelValue on a namespace that holds buckets.
 	NamespaceLabel      = "heritage"
 	NamespaceLabelValue = "deckhouse"

@@ -24,6 +24,11 @@ sts:
   # The URL that consumers are given. Empty means the Service system-s3-sts.
   endpoint: ""
   maxLiveKeys: 50
+  # The highest limit that a SystemBucket's annotation platformd.dev/max-live-keys may set.
+  maxLiveKeysCeiling: 500
+  # Revokes the keys of an account that loses its grant or is deleted. The daemon then watches all
+  # ServiceAccounts, roles and bindings.
+  autoRevoke: true
 
 autoexpand:
   enabled: true

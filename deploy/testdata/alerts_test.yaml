@@ -60,6 +60,8 @@ tests:
       - {series: 'platformd_sts_live_keys{namespace="n",name="b",pod="a"}', values: 39x70}
       - {series: 'platformd_sts_live_keys{namespace="n",name="b",pod="b"}', values: 39x70}
       - {series: platformd_sts_max_live_keys, values: 50x70}
+      - {series: 'platformd_sts_live_keys{namespace="n",name="raised",pod="a"}', values: 159x70}
+      - {series: 'platformd_sts_live_keys_limit{namespace="n",name="raised",pod="a"}', values: 200x70}
       - {series: 'platformd_store_disk_available_bytes{member="m"}', values: 16x70}
       - {series: 'platformd_store_disk_size_bytes{member="m"}', values: 100x70}
       - {series: 'platformd_store_condition{condition="CapacityReady"}', values: 1x50 0x20}

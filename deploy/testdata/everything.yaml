@@ -3,6 +3,8 @@ imagePullSecrets: [{name: pull}]
 sts:
   endpoint: https://sts.example.com
   maxLiveKeys: 200
+  maxLiveKeysCeiling: 900
+  autoRevoke: false
 autoexpand:
   usageSource: prometheus
   kubeletInsecureTLS: true

@@ -34,7 +34,10 @@ groups:
         annotations:
           summary: "The bucket {{ $labels.namespace }}/{{ $labels.name }} has used {{ $value | humanizePercentage }} of a quota."
       - alert: PlatformdBucketNearKeyLimit
-        expr: max by (namespace, name) (platformd_sts_live_keys) / scalar(max(platformd_sts_max_live_keys)) >= 0.8
+        # An older daemon has only the one limit of all buckets.
+        expr: >-
+          (max by (namespace, name) (platformd_sts_live_keys) / max by (namespace, name) (platformd_sts_live_keys_limit)
+          or max by (namespace, name) (platformd_sts_live_keys) / scalar(max(platformd_sts_max_live_keys))) >= 0.8
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -15,6 +15,8 @@
 {{- end -}}
 {{- if .Values.sts.enabled -}}
   {{- $_ := set $flags "max-live-keys" (int .Values.sts.maxLiveKeys) -}}
+  {{- $_ := set $flags "max-live-keys-ceiling" (int .Values.sts.maxLiveKeysCeiling) -}}
+  {{- if not (include "platformd.autoRevoke" .) }}{{ $_ := set $flags "auto-revoke" "false" }}{{ end -}}
 {{- end -}}
 
 {{- if .Values.bucket.enabled }}{{ with .Values.store -}}

@@ -46,3 +46,8 @@ matchPolicy: Equivalent
 namespaceSelector: {}
 objectSelector: {}
 {{- end }}
+
+{{/* Not empty unless sts.autoRevoke is false. `helm upgrade --reuse-values` from an older chart leaves the value out. */}}
+{{- define "platformd.autoRevoke" -}}
+{{- if ne (toString .Values.sts.autoRevoke) "false" }}true{{ end -}}
+{{- end }}

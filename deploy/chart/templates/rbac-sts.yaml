@@ -17,6 +17,19 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
+  # To take back the keys of pods that have ended, when a bucket is at its limit.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+  {{- if include "platformd.autoRevoke" . }}
+  # To notice that an account is deleted, or that a grant may be gone.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get, list, watch]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings, clusterroles, clusterrolebindings]
+    verbs: [list, watch]
+  {{- end }}
 ---
 {{ include "platformd.binding" (list . "platformd-sts") }}
 ---
