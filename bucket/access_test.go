@@ -161,7 +161,7 @@ func TestTheGatewayRefusesKeysAndRequestsThatItShould(t *testing.T) {
 	} {
 		require.Regexp(t, "^"+test.want, outcome(b.WithKey(test.id, test.secret).Write(ctx, "object", nil)), "a key %s", name)
 	}
-	require.Regexp(t, "^501 ", outcome(second(b.PutObject(ctx, &s3.PutObjectInput{Bucket: b.Bucket, Key: new("object"), IfNoneMatch: new("*")}))))
+	require.Regexp(t, "^501 ", outcome(second(b.PutObject(ctx, &s3.PutObjectInput{Bucket: b.Bucket, Key: new("object"), IfNoneMatch: new(`"etag"`)}))))
 
 	link, err := s3.NewPresignClient(b.Client).PresignPutObject(ctx, &s3.PutObjectInput{Bucket: b.Bucket, Key: new("object")})
 	require.NoError(t, err)

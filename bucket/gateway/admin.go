@@ -13,13 +13,14 @@ import (
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
-// adminAPI serves the daemon: it passes Garage's admin calls through, and adds a few routes of its own.
+// adminAPI serves the daemon and the other gateways: it passes Garage's admin calls through, and adds a few routes of its own.
 type adminAPI struct {
 	token     string
 	transport http.RoundTripper
 	quotas    *quotaGuard
 	disk      *diskGuard
 	names     *objectNames
+	locks     *locks
 	written   *writeLog
 	revoked   *revokedKeys
 }
@@ -30,6 +31,7 @@ func (a *adminAPI) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle(garage.AdminRoute+"/", a.proxy())
 	mux.Handle("POST "+garage.RevokedRoute, a.revoked)
+	mux.HandleFunc("POST "+locksRoute, a.locks.answerPeer)
 	mux.HandleFunc("GET "+garage.WrittenRoute, func(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, http.StatusOK, a.written.since(r.URL.Query().Get("cursor")))
 	})
@@ -87,6 +89,7 @@ func (a *adminAPI) invalidateAfter(resp *http.Response) {
 		a.names.forget(id)
 	case "ConnectClusterNodes", "ApplyClusterLayout":
 		a.disk.invalidate()
+		a.locks.viewWanted.raise()
 	}
 }
 

@@ -55,6 +55,7 @@ type Gateway struct {
 	admin          http.Handler
 	translator     *translator
 	writer         *writer
+	members        *members
 	revoked        *revokedKeys
 }
 
@@ -73,7 +74,10 @@ func New(c Config) *Gateway {
 	written := newWriteLog()
 	translator := &translator{names: names, garage: client}
 	revoked := newRevokedKeys(revokedFile(c.RevokedFile), c.RevokedWait, c.Log)
-	admin := &adminAPI{token: c.Root.AdminToken(), transport: adminTransport, quotas: quotas, disk: disk, names: names, written: written, revoked: revoked}
+	locks := newLocks()
+	members := followMembers(client, locks, c.Root, c.Log)
+	sequencer := &sequencer{root: c.Root, s3: s3, locks: locks, members: members}
+	admin := &adminAPI{token: c.Root.AdminToken(), transport: adminTransport, quotas: quotas, disk: disk, names: names, locks: locks, written: written, revoked: revoked}
 	return &Gateway{
 		root:           c.Root,
 		stallTimeout:   c.StallTimeout,
@@ -86,7 +90,8 @@ func New(c Config) *Gateway {
 		admin:          admin.handler(),
 		translator:     translator,
 		revoked:        revoked,
-		writer:         &writer{root: c.Root, s3: s3, translator: translator, quotas: quotas, disk: disk, written: written},
+		members:        members,
+		writer:         &writer{root: c.Root, s3: s3, sequencer: sequencer, translator: translator, quotas: quotas, disk: disk, written: written},
 	}
 }
 
@@ -98,8 +103,9 @@ func (g *Gateway) Ready(ctx context.Context) error {
 	return g.garage.Healthy(ctx)
 }
 
-// Close drops the idle connections to Garage.
+// Close ends the exchange with the other gateways, and drops the idle connections to Garage.
 func (g *Gateway) Close() {
+	g.members.close()
 	g.s3.close()
 	g.adminTransport.CloseIdleConnections()
 }

@@ -14,6 +14,7 @@ import (
 type writer struct {
 	root       accesskey.Root
 	s3         *upstream
+	sequencer  *sequencer
 	translator *translator
 	quotas     *quotaGuard
 	disk       *diskGuard
@@ -24,7 +25,12 @@ type writer struct {
 func (w *writer) remove(ctx context.Context, x *exchange) error {
 	defer w.written.record(x.caller.Bucket)
 	defer w.quotas.noteDeletion(x.caller.Bucket)
-	return x.forward(ctx, w.s3)
+	resp, err := w.sequencer.send(ctx, x)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	return x.relay(resp)
 }
 
 // write forwards a request that takes room, if the bucket and the volumes have it.
@@ -58,10 +64,17 @@ func (w *writer) write(ctx context.Context, x *exchange) error {
 
 	upload := &meteredUpload{content: x.out.payload.content, reservation: reservation}
 	x.out.payload.content = upload
-	resp, err := w.s3.do(ctx, x.out)
+	resp, err := w.sequencer.send(ctx, x)
 	if x.op.uploads() {
 		unsent = size - upload.read
 		stored = unsent == 0
+	}
+	if isRefusal(err) {
+		stored = false
+		// Garage keeps what was streamed to it for some minutes.
+		if !x.out.streams() {
+			unsent = size
+		}
 	}
 	if err != nil {
 		return err

@@ -11,11 +11,13 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/platformd/platformd/bucket/gateway"
 )
 
 // The ports of a store pod.
 const (
-	GatewayPort = 3900
+	GatewayPort = gateway.Port
 	RPCPort     = 3901
 	HealthPort  = 3902
 )

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -61,7 +62,9 @@ func (o options) run(ctx context.Context, log *slog.Logger) error {
 	health := healthServer(s3Gateway, metrics)
 	health.Addr = o.listenOn(HealthPort)
 	defer health.Close()
-	s3 := s3Server(o.withSnapshotRoute(s3Gateway, root), certificate, log)
+	s3 := s3Server(o.withSnapshotRoute(s3Gateway, root), func(hello *tls.ClientHelloInfo) *tls.Certificate {
+		return cmp.Or(s3Gateway.PeerCertificate(hello), certificate.current.Load())
+	}, log)
 	s3.Addr = o.listenOn(GatewayPort)
 	defer s3.Close()
 
@@ -101,13 +104,14 @@ func (o options) listenOn(port uint16) string {
 	return ":" + strconv.Itoa(int(port))
 }
 
-func s3Server(handler http.Handler, certificate *certificate, log *slog.Logger) *http.Server {
+func s3Server(handler http.Handler, certificateFor func(*tls.ClientHelloInfo) *tls.Certificate, log *slog.Logger) *http.Server {
+	getCertificate := func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return certificateFor(hello), nil }
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	return &http.Server{
 		Handler:                      handler,
 		Protocols:                    &protocols,
-		TLSConfig:                    &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certificate.get, DynamicRecordSizingDisabled: true},
+		TLSConfig:                    &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: getCertificate, DynamicRecordSizingDisabled: true},
 		ReadHeaderTimeout:            30 * time.Second,
 		IdleTimeout:                  5 * time.Minute,
 		MaxHeaderBytes:               64 << 10,

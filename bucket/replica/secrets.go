@@ -79,7 +79,3 @@ func (c *certificate) reload() error {
 	c.log.Info("Loaded the serving certificate", "expires", pair.Leaf.NotAfter)
 	return nil
 }
-
-func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	return c.current.Load(), nil
-}

@@ -7,20 +7,15 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
-	"strconv"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/platformd/platformd/bucket/replica"
-	"github.com/platformd/platformd/bucket/store"
 	"github.com/platformd/platformd/bucket/store/v1alpha1"
 	"github.com/platformd/platformd/deploy/sandbox"
 	"github.com/platformd/platformd/deploy/sandbox/sandboxtest"
@@ -64,7 +59,7 @@ func TestAFrozenMemberIsRestartedWhileTheOthersServe(t *testing.T) {
 		require.True(t, runs)
 		garage, runs := s.Node.GaragePID(daemon.DefaultNamespace, pod)
 		require.True(t, runs)
-		others := []*sandboxtest.Bucket{s.through((number + 1) % 3), s.through((number + 2) % 3)}
+		others := []*sandboxtest.Bucket{s.Through(s.bucket, (number+1)%3), s.Through(s.bucket, (number+2)%3)}
 		// A member that has just restarted holds writes back until it has heard from its peers, which is not at issue here.
 		for _, other := range others {
 			sandboxtest.Eventually(t, func() error { return other.Write(t.Context(), "warm", nil) })
@@ -123,17 +118,4 @@ func TestAFrozenMemberIsRestartedWhileTheOthersServe(t *testing.T) {
 	}
 	s.In(t, metav1.NamespaceDefault).AwaitEvent("Warning ReplicaMissing")
 	s.writer.Verify()
-}
-
-// through returns a client of one member's gateway, past the Service.
-func (s *site) through(number int) *sandboxtest.Bucket {
-	transport := s.bucket.HTTP().Transport.(*http.Transport).Clone()
-	transport.TLSClientConfig.ServerName = store.ServerName(daemon.DefaultNamespace)
-	s.t.Cleanup(transport.CloseIdleConnections)
-	address := net.JoinHostPort(s.system.Get(pods, member(number)+"-0", "{.status.podIP}"), strconv.Itoa(store.GatewayPort))
-	return s.bucket.With(func(o *s3.Options) {
-		o.BaseEndpoint = new("https://" + address)
-		o.HTTPClient = &http.Client{Transport: transport}
-		o.RetryMaxAttempts = 1
-	})
 }

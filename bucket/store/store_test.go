@@ -1,6 +1,8 @@
 package store_test
 
 import (
+	"bytes"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -10,7 +12,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/platformd/platformd/bucket/store/v1alpha1"
@@ -78,6 +82,37 @@ func TestThreeReplicas(t *testing.T) {
 	s.await(v1alpha1.ConditionStorageReady, "False")
 	s.awaitSettled()
 	s.writer.Verify()
+
+	t.Log("Of the clients that race for a lock through all three gateways, one gets it")
+	s.requireOneLockHolder(0, 1, 2)
+}
+
+// requireOneLockHolder has each client ask until it is told yes or no. One that gets 503 may hold the lock unawares, so
+// the object says who does.
+func (s *site) requireOneLockHolder(members ...int) {
+	ctx, cancel := context.WithTimeout(s.t.Context(), sandboxtest.Patience)
+	defer cancel()
+	members = slices.Repeat(members, 3)
+	granted := make([]bool, len(members))
+	var clients errgroup.Group
+	for client, number := range members {
+		b := s.Through(s.bucket, number)
+		clients.Go(func() error {
+			return sandbox.Poll(ctx, func(ctx context.Context) error {
+				_, err := b.PutObject(ctx, &s3.PutObjectInput{Bucket: b.Bucket, Key: new("lock"), Body: bytes.NewReader([]byte{byte(client)}), IfNoneMatch: new("*")})
+				granted[client] = err == nil
+				if err != nil && strings.Contains(err.Error(), "PreconditionFailed") {
+					return nil
+				}
+				return err
+			})
+		})
+	}
+	require.NoError(s.t, clients.Wait())
+	holder, err := s.bucket.Read(ctx, "lock")
+	require.NoError(s.t, err)
+	granted[holder[0]] = false
+	require.NotContains(s.t, granted, true, "a client other than %d was granted the lock", holder[0])
 }
 
 func (s *site) servingCertificate() string {
@@ -115,6 +150,7 @@ func TestOneReplicaMovesAndBecomesThreeWhileItsLeaderIsKilled(t *testing.T) {
 
 	s.restart("--store-replicas=1")
 	s.await(v1alpha1.ConditionMigrationReady, "False/Refused: Three replicas cannot become one")
+	s.requireOneLockHolder(2, 3, 4)
 	s.writer.Verify()
 }
 

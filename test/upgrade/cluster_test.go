@@ -84,7 +84,7 @@ func startRelease(t *testing.T, released builds, dir string, flags []string) (_ 
 
 // upgrade opens the folder with today's sandbox, which applies today's manifests. As in a cluster, today's daemon first
 // meets store pods that run the release, and each pod that it restarts runs today's binary.
-func upgrade(t *testing.T, released, today builds, dir, namespace string, flags []string) *sandboxtest.Space {
+func upgrade(t *testing.T, released, today builds, dir, namespace string, flags []string, objects *storedObjects) *sandboxtest.Space {
 	podBinary := filepath.Join(t.TempDir(), "platformd")
 	require.NoError(t, process.Symlink(released.platformd, podBinary))
 	started, err := sandbox.Start(context.Background(), sandbox.Options{Dir: dir, Platformd: podBinary, Progress: os.Stderr})
@@ -103,6 +103,9 @@ func upgrade(t *testing.T, released, today builds, dir, namespace string, flags 
 	})
 	writeThroughPinnedGateways(s, flags)
 	require.NoError(t, process.Symlink(today.platformd, podBinary))
+	if len(storePods(s)) > 1 {
+		objects.writeBesideOlderGateways(s)
+	}
 	s.Daemon(t, append(slices.Clone(flags), "--store-helper-image="+newHelperImage)...)
 	return s
 }

@@ -12,6 +12,7 @@ import (
 
 	bucketv1 "github.com/platformd/platformd/bucket/v1alpha1"
 	"github.com/platformd/platformd/deploy/sandbox/sandboxtest"
+	"github.com/platformd/platformd/shared/daemon"
 )
 
 var contents = map[string][]byte{
@@ -92,6 +93,24 @@ func (o *storedObjects) requireReadable() {
 		return err
 	})
 	require.Equal(o.t, o.listing, listing)
+}
+
+// writeBesideOlderGateways restarts one of three pods with today's binary. The other two take no locks, so it must serve
+// plain writes without them and refuse conditional ones.
+func (o *storedObjects) writeBesideOlderGateways(s *sandboxtest.Space) {
+	ctx := o.t.Context()
+	first, runs := s.Node.Process(daemon.DefaultNamespace, sandboxtest.StorePod(0))
+	require.True(o.t, runs)
+	first.Kill()
+	b := s.Through(o.bucket, 0)
+	o.onceAvailable("a write through the first new gateway", func() error { return b.Write(ctx, "mixed", nil) })
+
+	_, err := b.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: b.Bucket, Key: new("mixed"), IfMatch: new("*")})
+	require.ErrorContains(o.t, err, "A conditional write needs most of the store's replicas")
+	o.onceAvailable("a deletion through it", func() error {
+		_, err := b.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: b.Bucket, Key: new("mixed")})
+		return err
+	})
 }
 
 func (o *storedObjects) onceAvailable(what string, request func() error) {

@@ -48,7 +48,7 @@ func TestTodaysCodeOpensWhatTheReleaseStored(t *testing.T) {
 			stop()
 
 			t.Log("Today's manifests are applied, and today's daemon replaces the release's store pods")
-			after := upgrade(t, released, today, dir, before.Name, flags)
+			after := upgrade(t, released, today, dir, before.Name, flags, objects)
 			resumed := runs.resume(after, today)
 			objects.requireReadable()
 			awaitNewStorePods(after, replicas)

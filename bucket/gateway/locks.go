@@ -1,0 +1,169 @@
+package gateway
+
+import (
+	"context"
+	"crypto/rand"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/platformd/platformd/bucket/internal/s3error"
+	"github.com/platformd/platformd/bucket/internal/writelock"
+)
+
+const (
+	// exclusiveWait is short, because a conditional write's client knows how to try again.
+	exclusiveWait = 5 * time.Second
+	sharedWait    = 30 * time.Second
+	// slowLock is how long a write waits before it suspects that the members have changed.
+	slowLock = 250 * time.Millisecond
+	// releaseDelay lets the end of one plain write travel with the start of the next.
+	releaseDelay = 20 * time.Millisecond
+)
+
+// locks lets writes wait for the locks that a writelock.Table grants.
+type locks struct {
+	lastID atomic.Uint64
+	// viewWanted asks for the members to be read again.
+	viewWanted signal
+
+	mu    sync.Mutex
+	table *writelock.Table
+	// changed is closed when the table next changes, and nil while nobody waits for that.
+	changed chan struct{}
+	// links is keyed by node.
+	links map[string]*peerLink
+}
+
+func newLocks() *locks {
+	return &locks{viewWanted: newSignal(), table: writelock.NewTable(rand.Text()), links: map[string]*peerLink{}}
+}
+
+// lock is held until release or abandon.
+type lock struct {
+	locks  *locks
+	intent writelock.Intent
+}
+
+// acquire waits for a lock on all of the names.
+func (l *locks) acquire(ctx context.Context, names []writelock.Name, exclusive bool) (*lock, error) {
+	start := time.Now()
+	wanted := &lock{locks: l, intent: writelock.Intent{ID: l.lastID.Add(1), Names: names, Exclusive: exclusive, Since: start.UnixMicro()}}
+	patience := sharedWait
+	if exclusive {
+		patience = exclusiveWait
+	}
+	for {
+		verdict, changed := l.try(wanted.intent)
+		if verdict == writelock.Granted {
+			return wanted, nil
+		}
+		if time.Since(start) > patience {
+			wanted.release()
+			return nil, lockRefusal(verdict, exclusive)
+		}
+		select {
+		case <-changed:
+		case <-time.After(slowLock):
+		case <-ctx.Done():
+			wanted.release()
+			return nil, ctx.Err()
+		}
+		if time.Since(start) >= slowLock {
+			l.viewWanted.raise()
+		}
+	}
+}
+
+func (l *locks) try(intent writelock.Intent) (verdict writelock.Verdict, changed <-chan struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	before := l.table.Revision()
+	verdict = l.table.Try(intent)
+	if l.table.Revision() != before {
+		l.wakeWaiters()
+		l.wakeLinks()
+	}
+	if verdict != writelock.Granted && l.changed == nil {
+		l.changed = make(chan struct{})
+	}
+	return verdict, l.changed
+}
+
+func lockRefusal(verdict writelock.Verdict, exclusive bool) error {
+	switch {
+	case verdict == writelock.Contended && exclusive:
+		return s3error.WriteConflict("Another write of this object is under way, or its replica does not answer. Nothing was written. Try again.")
+	case verdict == writelock.Contended:
+		return s3error.SlowDown("A conditional write of this object is under way, or its replica does not answer. Nothing was written. Try again.")
+	case exclusive:
+		return s3error.Unavailable("A conditional write needs most of the store's replicas, and each must have heard from all others since its start. " +
+			"Nothing was written. See `kubectl get module/system-s3`, and try again.")
+	default:
+		return s3error.Unavailable("Too few of the store's replicas answer. Nothing was written. Try again.")
+	}
+}
+
+// change applies an edit to the table, and wakes whoever it may concern.
+func (l *locks) change(edit func(*writelock.Table)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	edit(l.table)
+	l.wakeWaiters()
+	l.wakeLinks()
+	if l.table.NeedsView() {
+		l.viewWanted.raise()
+	}
+}
+
+// wakeWaiters needs l.mu.
+func (l *locks) wakeWaiters() {
+	if l.changed != nil {
+		close(l.changed)
+		l.changed = nil
+	}
+}
+
+// wakeLinks needs l.mu.
+func (l *locks) wakeLinks() {
+	for node, link := range l.links {
+		if l.table.IsBehind(node) {
+			link.due.raise()
+		}
+	}
+}
+
+// release ends the lock of a write that has succeeded, or has surely changed nothing.
+func (k *lock) release() {
+	l := k.locks
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.table.Release(k.intent.ID)
+	l.wakeWaiters()
+	switch {
+	case k.intent.Exclusive:
+		l.wakeLinks()
+	case len(l.links) > 0:
+		time.AfterFunc(releaseDelay, func() {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			l.wakeLinks()
+		})
+	}
+}
+
+// abandon ends the lock of a write whose outcome is not known.
+func (k *lock) abandon() {
+	k.locks.change(func(t *writelock.Table) { t.Abandon(k.intent, time.Now()) })
+}
+
+// inDoubt is for an exclusive lock on one name, as is settle.
+func (k *lock) inDoubt() bool {
+	k.locks.mu.Lock()
+	defer k.locks.mu.Unlock()
+	return k.locks.table.InDoubt(k.intent.Names[0])
+}
+
+func (k *lock) settle() {
+	k.locks.change(func(t *writelock.Table) { t.Settle(k.intent.Names[0]) })
+}
