@@ -97,21 +97,25 @@ func (t *recheckTriggers) onClusterRole(before, after *rbacv1.ClusterRole) {
 }
 
 func (t *recheckTriggers) onBinding(before, after *rbacv1.RoleBinding) {
-	if before == nil || (after != nil && before.RoleRef == after.RoleRef && keepsAll(before.Subjects, after.Subjects)) {
+	if before == nil || !t.roleMayGrantKeys(before.Namespace, before.RoleRef) {
 		return
 	}
-	if t.roleMayGrantKeys(before.Namespace, before.RoleRef) {
-		t.recheck(before.Namespace)
+	var kept []rbacv1.Subject
+	if after != nil && after.RoleRef == before.RoleRef {
+		kept = after.Subjects
 	}
+	t.recheck(concernsOfUnbinding(before.Subjects, kept, before.Namespace)...)
 }
 
 func (t *recheckTriggers) onClusterBinding(before, after *rbacv1.ClusterRoleBinding) {
-	if before == nil || (after != nil && before.RoleRef == after.RoleRef && keepsAll(before.Subjects, after.Subjects)) {
+	if before == nil || !t.roleMayGrantKeys("", before.RoleRef) {
 		return
 	}
-	if t.roleMayGrantKeys("", before.RoleRef) {
-		t.recheck(wholeCluster)
+	var kept []rbacv1.Subject
+	if after != nil && after.RoleRef == before.RoleRef {
+		kept = after.Subjects
 	}
+	t.recheck(concernsOfUnbinding(before.Subjects, kept, wholeCluster)...)
 }
 
 // roleMayGrantKeys says no for a role that is gone or has changed, whose own event starts the check.
@@ -125,18 +129,32 @@ func (t *recheckTriggers) roleMayGrantKeys(namespace string, ref rbacv1.RoleRef)
 }
 
 // recheck looks the ledgers up anew after each delay, to find those that have got a key since.
-func (t *recheckTriggers) recheck(concern string) {
-	for _, delay := range recheckDelays {
-		time.AfterFunc(delay, func() {
-			for _, cm := range t.ledgers.ByIndex(concernIndex, concern) {
-				t.queue.Add(loop.Self(cm)...)
-			}
-		})
+func (t *recheckTriggers) recheck(concerns ...string) {
+	for _, concern := range concerns {
+		for _, delay := range recheckDelays {
+			time.AfterFunc(delay, func() {
+				for _, cm := range t.ledgers.ByIndex(concernIndex, concern) {
+					t.queue.Add(loop.Self(cm)...)
+				}
+			})
+		}
 	}
 }
 
-func keepsAll(before, after []rbacv1.Subject) bool {
-	return !slices.ContainsFunc(before, func(subject rbacv1.Subject) bool { return !slices.Contains(after, subject) })
+// concernsOfUnbinding says whose keys to check when a binding loses subjects. scope is its namespace, or wholeCluster.
+func concernsOfUnbinding(before, kept []rbacv1.Subject, scope string) (concerns []string) {
+	for _, subject := range before {
+		switch {
+		case slices.Contains(kept, subject):
+		case subject.Kind == rbacv1.ServiceAccountKind:
+			concerns = append(concerns, ledger.SubjectOf(cache.NewObjectName(cmp.Or(subject.Namespace, scope), subject.Name)))
+		case subject.Kind == rbacv1.UserKind:
+			concerns = append(concerns, subject.Name)
+		default:
+			return []string{scope}
+		}
+	}
+	return concerns
 }
 
 // mayGrantKeys reports whether rules grant read or write on any bucket.

@@ -54,3 +54,15 @@ func FuzzRequest(f *testing.F) {
 		_ = precheckToken(req.token, time.Now())
 	})
 }
+
+func TestRequestsToGiveAKeyBack(t *testing.T) {
+	for name, test := range map[string]struct{ query, form, want string }{
+		"the secret may not be in the URL": {"SecretAccessKey=s3cret", "AccessKeyId=id", "in the body of a POST"},
+		"the secret is needed":             {"", "AccessKeyId=id", "needs the AccessKeyId and the SecretAccessKey"},
+		"the id is needed":                 {"", "SecretAccessKey=s3cret", "needs the AccessKeyId and the SecretAccessKey"},
+	} {
+		_, refused := parseRequest("/", test.query, "Action=RevokeKey&"+test.form)
+		require.Contains(t, refused.message, test.want, name)
+		require.NotContains(t, refused.message, "s3cret", name)
+	}
+}

@@ -77,7 +77,7 @@ func keysToTakeBack(live []Entry, r Request) func(Entry) bool {
 }
 
 // checkBacklog lets a subject have only as many revoked keys as there is room left for. So one subject can use half of
-// the room, the next half of the rest, and a subject with few is not refused for the sake of others.
+// the room, the next half of the rest, and one with next to none is not refused for the sake of others.
 func checkBacklog(l Ledger, r Request, now time.Time) *BacklogError {
 	// Revoking every key of a full bucket must never stop it, whatever its limit.
 	room := 1000 + 2*r.Limit
@@ -89,7 +89,7 @@ func checkBacklog(l Ledger, r Request, now time.Time) *BacklogError {
 		}
 	}
 	fits := bareSize(l.Entries...)+bareSize(r.Entry) <= maxBytes
-	if len(l.Entries) == 0 || (fits && own < room-len(revoked)) {
+	if len(l.Entries) == 0 || (fits && own < max(room-len(revoked), steadyKeys)) {
 		return nil
 	}
 	first := slices.MinFunc(l.Entries, func(a, b Entry) int { return a.Expires.Compare(b.Expires) })
