@@ -88,6 +88,9 @@ linters:
         path-except: ^(bucket/internal|pipeline/internal/(lifecycle|manifest|readiness|scheduler|takeover|threeway))/
       - linters: [forbidigo]
         path: _test\.go$
+      # The agent is a server. Its decisions are in replay.go and resume.go.
+      - linters: [forbidigo]
+        path: ^bucket/internal/agent/
 
 formatters:
   enable: [gofmt]

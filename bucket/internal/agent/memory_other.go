@@ -1,0 +1,6 @@
+//go:build !linux
+
+package agent
+
+// ReleaseStartupMemory does something only on Linux.
+func ReleaseStartupMemory() {}

@@ -1,0 +1,54 @@
+package agent
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/platformd/platformd/bucket/internal/s3error"
+)
+
+// discardTimeout is how long a program may go on sending a body that has been answered.
+const discardTimeout = 10 * time.Second
+
+// programBody is a request's body. It is read on a goroutine of the transport.
+type programBody struct {
+	request *http.Request
+	started atomic.Bool
+	ended   atomic.Bool
+}
+
+func newProgramBody(r *http.Request) *programBody {
+	b := &programBody{request: r}
+	b.ended.Store(r.ContentLength == 0)
+	return b
+}
+
+func (b *programBody) Read(p []byte) (int, error) {
+	b.started.Store(true)
+	n, err := b.request.Body.Read(p)
+	switch {
+	case errors.Is(err, io.EOF):
+		b.ended.Store(true)
+	case err != nil:
+		err = s3error.IncompleteBody("The body ended early.")
+	}
+	return n, err
+}
+
+// discardRest follows an early reply. Closing with unread data resets the connection, and a program that writes before
+// it reads would see that in place of the reply.
+func (b *programBody) discardRest(control *http.ResponseController) {
+	if b.ended.Load() {
+		return
+	}
+	// Such a program still waits for 100 Continue, and sends no body.
+	neverSent := !b.started.Load() && strings.EqualFold(b.request.Header.Get("Expect"), "100-continue")
+	_ = control.SetReadDeadline(time.Now().Add(discardTimeout))
+	if control.Flush() == nil && !neverSent {
+		_, _ = io.Copy(io.Discard, b.request.Body)
+	}
+}

@@ -1,0 +1,79 @@
+package agent
+
+import (
+	"net/http"
+	"strings"
+)
+
+// attempt is what became of sending a request to the store once.
+type attempt struct {
+	// status is zero if no reply came. code is the S3 error code of a 403 or a 503, if it is known.
+	status int
+	code   string
+	// delivered is false only if the store cannot have acted: there was no connection, or it never got the body.
+	delivered bool
+	// bodyLost is set once part of a streamed body has been read.
+	bodyLost bool
+}
+
+// verdict is what follows an attempt.
+type verdict int
+
+const (
+	// passOn gives the program the store's reply.
+	passOn verdict = iota
+	// sendAgain hides the attempt from the program.
+	sendAgain
+	// askToRetry answers 503, and leaves the choice to the program.
+	askToRetry
+)
+
+// keyIsDead reports whether the store refused the agent's key, which it does before it acts on a request.
+func (a attempt) keyIsDead() bool {
+	return a.status == http.StatusForbidden && (a.code == "ExpiredToken" || a.code == "InvalidAccessKeyId" || a.code == "SignatureDoesNotMatch")
+}
+
+// storeIsAway leaves out SlowDown, which is meant for the program.
+func (a attempt) storeIsAway() bool {
+	return a.status == 0 || a.status == http.StatusServiceUnavailable && a.code != "SlowDown"
+}
+
+// decideReplay never sends again what may have taken effect, unless that is harmless. A conditional write that has
+// succeeded would fail against itself, and the program would take its own lock for someone else's.
+func decideReplay(a attempt, idempotent, timeIsUp bool) verdict {
+	if !a.keyIsDead() && !a.storeIsAway() {
+		return passOn
+	}
+	harmless := a.keyIsDead() || !a.delivered || idempotent
+	switch {
+	case harmless && !a.bodyLost && !timeIsUp:
+		return sendAgain
+	case a.status == http.StatusServiceUnavailable:
+		return passOn
+	default:
+		return askToRetry
+	}
+}
+
+// isIdempotent reports whether a request that is served twice has the effect and the reply of one that is served once.
+func isIdempotent(r request) bool {
+	switch r.method {
+	case http.MethodGet, http.MethodHead:
+		return true
+	case http.MethodPut, http.MethodDelete:
+		// The second abort of an upload, or deletion of a version, finds nothing and gets 404.
+		removesByID := r.method == http.MethodDelete && (r.target.Query.Has("uploadId") || r.target.Query.Has("versionId"))
+		return !removesByID && !hasCondition(r.header)
+	default:
+		return false
+	}
+}
+
+func hasCondition(h http.Header) bool {
+	for name := range h {
+		if strings.HasPrefix(name, "If-") || strings.HasPrefix(name, "X-Amz-If-") || strings.HasPrefix(name, "X-Amz-Copy-Source-If-") {
+			return true
+		}
+	}
+	return false
+}

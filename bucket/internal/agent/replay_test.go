@@ -1,0 +1,88 @@
+package agent
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/platformd/platformd/bucket/internal/sigv4"
+)
+
+func TestWhatFollowsAnAttempt(t *testing.T) {
+	for _, c := range []struct {
+		name                 string
+		attempt              attempt
+		idempotent, timeIsUp bool
+		want                 verdict
+	}{
+		{name: "a success is passed on", attempt: attempt{status: 200}, want: passOn},
+		{name: "a failed condition is passed on", attempt: attempt{status: 412}, idempotent: true, want: passOn},
+		{name: "a missing grant is passed on", attempt: attempt{status: 403, code: "AccessDenied"}, idempotent: true, want: passOn},
+		{name: "a request to slow down is passed on", attempt: attempt{status: 503, code: "SlowDown"}, idempotent: true, want: passOn},
+		{name: "an expired key is hidden, even from a conditional write", attempt: attempt{status: 403, code: "ExpiredToken", delivered: true}, want: sendAgain},
+		{name: "a revoked key is hidden", attempt: attempt{status: 403, code: "InvalidAccessKeyId"}, want: sendAgain},
+		{name: "a key of an earlier root secret is hidden", attempt: attempt{status: 403, code: "SignatureDoesNotMatch"}, want: sendAgain},
+		{name: "a key that ends in mid-upload is a 503, since programs give up on a 403", attempt: attempt{status: 403, code: "InvalidAccessKeyId", bodyLost: true}, want: askToRetry},
+		{name: "keys that are refused for too long are a 503 too", attempt: attempt{status: 403, code: "ExpiredToken"}, timeIsUp: true, want: askToRetry},
+		{name: "a conditional write that never reached the store is sent again", attempt: attempt{}, want: sendAgain},
+		{name: "a conditional write that got no reply is not sent again", attempt: attempt{delivered: true}, want: askToRetry},
+		{name: "a conditional write that got a 503 is not sent again", attempt: attempt{status: 503, delivered: true}, want: passOn},
+		{name: "a read that got no reply is sent again", attempt: attempt{delivered: true}, idempotent: true, want: sendAgain},
+		{name: "a read that got a 503 is sent again", attempt: attempt{status: 503, delivered: true}, idempotent: true, want: sendAgain},
+		{name: "a stream that is partly gone cannot be sent again", attempt: attempt{delivered: true, bodyLost: true}, idempotent: true, want: askToRetry},
+		{name: "a store that stays away is a 503", attempt: attempt{}, idempotent: true, timeIsUp: true, want: askToRetry},
+	} {
+		t.Run(c.name, func(t *testing.T) { require.Equal(t, c.want, decideReplay(c.attempt, c.idempotent, c.timeIsUp)) })
+	}
+}
+
+func TestWhichRequestsAreIdempotent(t *testing.T) {
+	for _, c := range []struct {
+		name, method, query, header string
+		want                        bool
+	}{
+		{"a conditional read is", "GET", "", "If-Match", true},
+		{"a plain write is", "PUT", "", "Content-Type", true},
+		{"a part is", "PUT", "uploadId", "", true},
+		{"a plain deletion is", "DELETE", "", "", true},
+		{"taking a lock is not", "PUT", "", "If-None-Match", false},
+		{"a copy on a condition of its source is not, as it may be its own source", "PUT", "", "X-Amz-Copy-Source-If-Match", false},
+		{"a conditional deletion is not", "DELETE", "", "X-Amz-If-Match-Size", false},
+		{"aborting an upload is not", "DELETE", "uploadId", "", false},
+		{"a POST is not, since its body may hold conditions", "POST", "delete", "", false},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			r := request{method: c.method, target: sigv4.Target{Query: sigv4.Query{{Name: c.query}}}, header: http.Header{c.header: {"x"}}}
+			require.Equal(t, c.want, isIdempotent(r))
+		})
+	}
+}
+
+func TestWhereABrokenDownloadGoesOn(t *testing.T) {
+	object := http.Header{"Etag": {"e"}, "Accept-Ranges": {"bytes"}}
+	for _, c := range []struct {
+		name, method string
+		response     http.Response
+		want         *remainder
+	}{
+		{"a whole object goes on after the bytes that were sent", "GET", http.Response{StatusCode: 200, ContentLength: 100, Header: object}, &remainder{"e", 10, 99}},
+		{
+			"a range keeps its end", "GET",
+			http.Response{StatusCode: 206, ContentLength: 30, Header: http.Header{"Etag": {"e"}, "Content-Range": {"bytes 50-79/100"}}}, &remainder{"e", 60, 79},
+		},
+		{"a range that is not stated does not", "GET", http.Response{StatusCode: 206, ContentLength: 30, Header: object}, nil},
+		{"a listing does not", "GET", http.Response{StatusCode: 200, ContentLength: 100, Header: http.Header{}}, nil},
+		{"a document about an object does not", "GET", http.Response{StatusCode: 200, ContentLength: 100, Header: http.Header{"Etag": {"e"}}}, nil},
+		{"the reply to a write does not", "PUT", http.Response{StatusCode: 200, ContentLength: 100, Header: object}, nil},
+		{"an error does not", "GET", http.Response{StatusCode: 412, ContentLength: 100, Header: object}, nil},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			rest, resumable := remainderOf(c.method, &c.response, 10)
+			require.Equal(t, c.want != nil, resumable)
+			if resumable {
+				require.Equal(t, *c.want, rest)
+			}
+		})
+	}
+}
