@@ -77,7 +77,7 @@ func TestTheAgentServesAStockClientWithTheFixedKey(t *testing.T) {
 	}).Requires("/leading", noise("/leading", 200_000))
 
 	t.Log("Other keys")
-	require.Regexp(t, "^403 SignatureDoesNotMatch: .*secret key is platformd", outcome(b.WithKey("platformd", "other").Write(ctx, "x", large)))
+	require.Regexp(t, "^403 SignatureDoesNotMatch: .*secret key is platformd", outcome(withSecret(b, "other").Write(ctx, "x", large)))
 	require.Regexp(t, "^403 InvalidAccessKeyId", outcome(b.WithKey("other", "platformd").Write(ctx, "x", hello)))
 	status, reply = fetch(t, b, http.MethodGet, "http://"+agent.Address+"/"+*b.Bucket+"/plain", nil, nil)
 	require.Equal(t, http.StatusForbidden, status)
@@ -167,7 +167,7 @@ func TestTheAgentServesTLSWithAKeyOfItsOwnAndKeepsItsCertificate(t *testing.T) {
 	require.NotContains(t, refusal+agent.Log(), secret)
 	// Over TLS the SDK sends unsigned chunks and a trailer.
 	for _, size := range []int{5, 200_000} {
-		fixed.WithKey("platformd", secret).MustWrite("x", noise("x", size))
+		withSecret(fixed, secret).MustWrite("x", noise("x", size))
 		direct.Requires("x", noise("x", size))
 	}
 }
@@ -215,6 +215,11 @@ func TestTheAgentSaysWhatAnAccountLacks(t *testing.T) {
 	sandboxtest.Eventually(t, func() error { return b.Write(t.Context(), "x", hello) })
 
 	require.Contains(t, s.Refused("bucket", "agent"), "--namespace has no effect")
+}
+
+// withSecret changes the region too, since the SDK caches what it derives from a secret by key id and region.
+func withSecret(b *sandboxtest.Bucket, secret string) *sandboxtest.Bucket {
+	return b.WithKey("platformd", secret).With(func(o *s3.Options) { o.Region = "eu-west-1" })
 }
 
 type readerFunc func([]byte) (int, error)

@@ -30,7 +30,7 @@ func BenchmarkAgent(b *testing.B) {
 	podIP := cluster.In(b, daemon.DefaultNamespace).Get(corev1.SchemeGroupVersion.WithResource("pods"), storev1.StoreName+"-0-0", "{.status.podIP}")
 	endpoint := "https://" + podIP + ":3900"
 	first.Stop()
-	cluster.Daemon(b, "bucket", "sts", "--store-endpoint="+endpoint)
+	cluster.Daemon(b, "bucket", "sts", "--s3-endpoint="+endpoint)
 	s.Await(corev1.SchemeGroupVersion.WithResource("configmaps"), "data"+bucketv1.ConnectionSuffix, "{.data.S3_ENDPOINT}", endpoint)
 	bucket := s.Open("data", "data")
 	sandboxtest.Eventually(b, func() error { return bucket.Write(b.Context(), "object", nil) })

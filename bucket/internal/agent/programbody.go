@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,7 +16,6 @@ const discardTimeout = 10 * time.Second
 // programBody is a request's body. It is read on a goroutine of the transport.
 type programBody struct {
 	request *http.Request
-	started atomic.Bool
 	ended   atomic.Bool
 }
 
@@ -28,7 +26,6 @@ func newProgramBody(r *http.Request) *programBody {
 }
 
 func (b *programBody) Read(p []byte) (int, error) {
-	b.started.Store(true)
 	n, err := b.request.Body.Read(p)
 	switch {
 	case errors.Is(err, io.EOF):
@@ -45,10 +42,9 @@ func (b *programBody) discardRest(control *http.ResponseController) {
 	if b.ended.Load() {
 		return
 	}
-	// Such a program still waits for 100 Continue, and sends no body.
-	neverSent := !b.started.Load() && strings.EqualFold(b.request.Header.Get("Expect"), "100-continue")
+	// A program that got no 100 Continue may have tired of waiting, and be sending all the same.
 	_ = control.SetReadDeadline(time.Now().Add(discardTimeout))
-	if control.Flush() == nil && !neverSent {
+	if control.Flush() == nil {
 		_, _ = io.Copy(io.Discard, b.request.Body)
 	}
 }

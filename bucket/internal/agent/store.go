@@ -125,7 +125,8 @@ func (s *storeClient) attempt(ctx context.Context, r request, body *bodyLoan, k 
 
 // sign returns the request for the store, without its body.
 func (s *storeClient) sign(ctx context.Context, r request, k *key) *http.Request {
-	out := &http.Request{Method: r.method, URL: new(s.endpoint), Header: r.header.Clone(), ContentLength: r.body.length}
+	// Without the version, net/http would not wait for 100 Continue.
+	out := &http.Request{Method: r.method, URL: new(s.endpoint), ProtoMajor: 1, ProtoMinor: 1, Header: r.header.Clone(), ContentLength: r.body.length}
 	sigv4.NewSigner(k.secret, v1alpha1.Region, time.Now()).Sign(out, r.target, k.id, r.body.hash)
 	return out.WithContext(ctx)
 }
