@@ -41,7 +41,7 @@ func (s *site) list(gateway *sandboxtest.Bucket, key fixedKey) error {
 // awaitRefusal waits until a member answers that the key is revoked, and returns how often it served the key first.
 func (s *site) awaitRefusal(number int, key fixedKey) (served int) {
 	s.t.Helper()
-	gateway := s.through(number)
+	gateway := s.Through(s.bucket, number)
 	sandboxtest.Eventually(s.t, func() error {
 		err := s.list(gateway, key)
 		switch {
@@ -135,7 +135,7 @@ func TestRevocationReachesThreeGatewaysThroughFaults(t *testing.T) {
 	start = time.Now()
 	require.Zero(t, s.awaitRefusal(2, key))
 	t.Logf("it answered after %.2f s", time.Since(start).Seconds())
-	sandboxtest.Eventually(t, func() error { return s.list(s.through(2), kept) })
+	sandboxtest.Eventually(t, func() error { return s.list(s.Through(s.bucket, 2), kept) })
 
 	t.Log("A revocation with no daemon says so, and takes effect when one starts")
 	output, err = s.revoke(kept)
@@ -150,7 +150,7 @@ func TestRevocationReachesThreeGatewaysThroughFaults(t *testing.T) {
 func TestKeysAreRevokedUnaskedOnlyOnAClearAnswer(t *testing.T) {
 	s := newSite(t, "--auto-revoke=false", "--auto-revoke-interval=1s")
 	s.Grant("leaver", "data", "read")
-	key, gateway := s.newKey("leaver"), s.through(0)
+	key, gateway := s.newKey("leaver"), s.Through(s.bucket, 0)
 	s.Delete(rbacv1.SchemeGroupVersion.WithResource("rolebindings"), "leaver")
 	require.Never(t, func() bool { return s.list(gateway, key) != nil }, 5*time.Second, 200*time.Millisecond, "the flag is off")
 
