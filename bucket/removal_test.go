@@ -27,6 +27,14 @@ import (
 // send signs a request that an SDK would not make, and returns the reply's status and body as one text.
 func send(t *testing.T, b *sandboxtest.Bucket, method, pathAndQuery, body string, header http.Header) string {
 	t.Helper()
+	request := signByHand(t, b, method, pathAndQuery, body, header)
+	code, reply := fetch(t, b, method, request.URL.String(), []byte(body), request.Header)
+	return fmt.Sprintf("%d %s", code, strings.ReplaceAll(string(reply), "\n", ""))
+}
+
+// signByHand returns a signed request, which still lacks its body.
+func signByHand(t *testing.T, b *sandboxtest.Bucket, method, pathAndQuery, body string, header http.Header) *http.Request {
+	t.Helper()
 	address := b.Env[v1alpha1.KeyEndpoint] + "/" + *b.Bucket + pathAndQuery
 	request, err := http.NewRequestWithContext(t.Context(), method, address, nil)
 	require.NoError(t, err)
@@ -37,8 +45,7 @@ func send(t *testing.T, b *sandboxtest.Bucket, method, pathAndQuery, body string
 	}
 	signer := v4.NewSigner(func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true })
 	require.NoError(t, signer.SignHTTP(t.Context(), b.Key(), request, request.Header.Get("X-Amz-Content-Sha256"), "s3", v1alpha1.Region, time.Now()))
-	code, reply := fetch(t, b, method, request.URL.String(), []byte(body), request.Header)
-	return fmt.Sprintf("%d %s", code, strings.ReplaceAll(string(reply), "\n", ""))
+	return request
 }
 
 func lifecycleOf(rule string) string {

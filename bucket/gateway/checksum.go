@@ -1,17 +1,23 @@
 package gateway
 
 import (
+	"cmp"
 	"crypto/md5"
 	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
 	"hash"
 	"hash/crc32"
 	"hash/crc64"
+	"io"
 	"net/http"
 	"strings"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/zeebo/xxh3"
 
 	"github.com/platformd/platformd/bucket/internal/s3error"
 	"github.com/platformd/platformd/bucket/internal/sigv4"
@@ -29,15 +35,43 @@ var checksums = map[string]func() hash.Hash{
 	"X-Amz-Checksum-Sha1":      sha1.New,
 	"X-Amz-Checksum-Sha256":    sha256.New,
 	"X-Amz-Checksum-Sha512":    sha512.New,
+	"X-Amz-Checksum-Xxhash64":  func() hash.Hash { return xxhash.New() },
+	"X-Amz-Checksum-Xxhash3":   func() hash.Hash { return xxh3.New() },
+	"X-Amz-Checksum-Xxhash128": func() hash.Hash { return xxh3.New128() },
+}
+
+// unstoredChecksums are the headers that Garage would ignore, and refuse as trailers.
+var unstoredChecksums = []string{
+	"X-Amz-Checksum-Md5", "X-Amz-Checksum-Sha512", "X-Amz-Checksum-Xxhash64", "X-Amz-Checksum-Xxhash3", "X-Amz-Checksum-Xxhash128",
+}
+
+// checkContentHash checks a whole body against x-amz-content-sha256.
+func checkContentHash(p payload, body []byte) error {
+	if p.hash == sigv4.UnsignedPayload || p.hash == sigv4.UnsignedTrailer {
+		return nil
+	}
+	if sum := sha256.Sum256(body); !strings.EqualFold(p.hash, hex.EncodeToString(sum[:])) {
+		return s3error.WrongContentHash("The body does not match x-amz-content-sha256.")
+	}
+	return nil
+}
+
+// checkSum compares what a hash has read with the value of its header.
+func checkSum(name, value string, sum hash.Hash) error {
+	switch {
+	case value == base64.StdEncoding.EncodeToString(sum.Sum(nil)):
+		return nil
+	case name == "Content-Md5":
+		return wrongMD5(value)
+	default:
+		return s3error.BadDigest("The body does not match %s.", strings.ToLower(name))
+	}
 }
 
 // consumeChecksums checks a whole body against every checksum of the request, and removes their headers from h.
 func consumeChecksums(h http.Header, p payload, body []byte) error {
-	if p.hash != sigv4.UnsignedPayload && p.hash != sigv4.UnsignedTrailer {
-		sum := sha256.Sum256(body)
-		if !strings.EqualFold(p.hash, hex.EncodeToString(sum[:])) {
-			return s3error.WrongContentHash("The body does not match x-amz-content-sha256.")
-		}
+	if err := checkContentHash(p, body); err != nil {
+		return err
 	}
 	if p.trailer != nil {
 		h.Add(p.trailer.Name, p.trailer.Value)
@@ -45,21 +79,79 @@ func consumeChecksums(h http.Header, p payload, body []byte) error {
 	h.Del("X-Amz-Sdk-Checksum-Algorithm")
 	h.Del("X-Amz-Checksum-Algorithm")
 	for name, values := range h {
-		algorithm := checksums[name]
-		if algorithm == nil && strings.HasPrefix(name, "X-Amz-Checksum-") {
+		newHash := checksums[name]
+		if newHash == nil && strings.HasPrefix(name, "X-Amz-Checksum-") {
 			return s3error.NotImplemented("The header %s is not supported. Use CRC32, CRC32C, CRC64NVME, SHA1 or SHA256.", name)
 		}
-		if algorithm == nil {
+		if newHash == nil {
 			continue
 		}
-		sum := algorithm()
+		sum := newHash()
 		sum.Write(body)
 		for _, value := range values {
-			if value != base64.StdEncoding.EncodeToString(sum.Sum(nil)) {
-				return s3error.BadDigest("The body does not match %s.", strings.ToLower(name))
+			if err := checkSum(name, value, sum); err != nil {
+				return err
 			}
 		}
 		delete(h, name)
 	}
 	return nil
 }
+
+// checksumHeaders returns the checksums of a request whose body has been read.
+func checksumHeaders(request http.Header, trailer *sigv4.Param) http.Header {
+	sums := http.Header{}
+	for name, values := range request {
+		if checksums[name] != nil {
+			sums[name] = values
+		}
+	}
+	if trailer != nil {
+		sums.Set(trailer.Name, trailer.Value)
+	}
+	return sums
+}
+
+// checkUnstoredChecksums returns a payload that fails at its end unless it matches those of its checksums that Garage
+// does not know.
+func checkUnstoredChecksums(h http.Header, p payload) (payload, error) {
+	for _, name := range unstoredChecksums {
+		if p.trailer != nil && strings.EqualFold(p.trailer.Name, name) {
+			p.content = &checkedReader{content: p.content, name: name, sum: checksums[name](), want: &p.trailer.Value}
+			p.trailer = nil
+			p.hash = sigv4.UnsignedPayload
+		}
+		if h[name] == nil {
+			continue
+		}
+		reader := &checkedReader{content: p.content, name: name, sum: checksums[name](), want: &h[name][0]}
+		p.content = reader
+		// Nobody reads a body that has no bytes.
+		if p.size == 0 {
+			if err := reader.check(); err != nil {
+				return payload{}, err
+			}
+		}
+	}
+	return p, nil
+}
+
+// checkedReader gives a refusal in place of io.EOF if the content does not match a checksum.
+type checkedReader struct {
+	content io.Reader
+	name    string
+	sum     hash.Hash
+	// want is a pointer because a trailer has its value only at the end.
+	want *string
+}
+
+func (r *checkedReader) Read(p []byte) (int, error) {
+	n, err := r.content.Read(p)
+	r.sum.Write(p[:n])
+	if errors.Is(err, io.EOF) {
+		return n, cmp.Or(r.check(), err)
+	}
+	return n, err
+}
+
+func (r *checkedReader) check() error { return checkSum(r.name, *r.want, r.sum) }

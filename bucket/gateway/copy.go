@@ -2,16 +2,73 @@ package gateway
 
 import (
 	"context"
+	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 
+	"github.com/platformd/platformd/bucket/internal/objectnote"
 	"github.com/platformd/platformd/bucket/internal/s3error"
+	"github.com/platformd/platformd/bucket/internal/s3xml"
 	"github.com/platformd/platformd/bucket/internal/sigv4"
 )
 
-const copySourceHeader = "X-Amz-Copy-Source"
+const (
+	copySourceHeader = "X-Amz-Copy-Source"
+	// maxInlineSource is above the size up to which Garage keeps an object among its metadata. It copies no part from there.
+	maxInlineSource = 4 << 10
+)
+
+// copy serves CopyObject and UploadPartCopy. The writer calls pinSource for both.
+func (g *Gateway) copy(ctx context.Context, x *exchange) error {
+	if x.op == copyObject {
+		x.mendSuccess = editingDocument(func(result *s3xml.Document) error {
+			g.addObjectChecksum(ctx, x, result)
+			return nil
+		})
+		return g.writer.write(ctx, x)
+	}
+	x.mendSuccess = func(resp *http.Response) error {
+		if etag := resp.Header.Get("Etag"); etag != "" {
+			// The part was uploaded, by uploadSource.
+			result := s3xml.New("CopyPartResult")
+			result.Set("ETag", etag)
+			setDocument(resp, result)
+		}
+		return editingDocument(func(result *s3xml.Document) error {
+			g.addPartDetails(ctx, x, result)
+			return nil
+		})(resp)
+	}
+	return g.writer.write(ctx, x)
+}
+
+// addObjectChecksum adds what Garage leaves out. The copy has been made, so a look-up that fails does not fail it.
+func (g *Gateway) addObjectChecksum(ctx context.Context, x *exchange, result *s3xml.Document) {
+	status, object, err := g.describe(ctx, x)
+	if err != nil || status != http.StatusOK || object.Get("Etag") != result.Get("ETag") {
+		return
+	}
+	note, _ := objectnote.Read(object)
+	if sum, found := storedChecksum(object, note); found {
+		sum.setElements(&result.Elements)
+	}
+}
+
+// addPartDetails is addObjectChecksum for a part. Garage also gives the source's time in place of the part's.
+func (g *Gateway) addPartDetails(ctx context.Context, x *exchange, result *s3xml.Document) {
+	number, _ := strconv.Atoi(x.target.Query.Get("partNumber")) // Garage has accepted it.
+	part, err := g.describePart(ctx, x, number)
+	if err != nil || part.Get("ETag") != result.Get("ETag") {
+		return
+	}
+	result.Set("LastModified", part.Get("LastModified"))
+	if a, value := checksumIn(part); a != "" {
+		result.Set(a.element(), value)
+	}
+}
 
 // pinSource returns how many bytes a copy stores. It checks the caller's
 // conditions on the source and replaces them by one on its ETag, so that the
@@ -45,7 +102,7 @@ func (w *writer) pinSource(ctx context.Context, x *exchange) (int64, error) {
 		return 0, err
 	}
 	if status != http.StatusOK {
-		return 0, headRefusal(status, "The source of the copy")
+		return 0, w.s3.objectRefusal(ctx, probe, status, "The source of the copy")
 	}
 	if err := w.translator.requireVersion(ctx, x, from.key, from.version, checkCopiedVersion); err != nil {
 		return 0, err
@@ -53,11 +110,68 @@ func (w *writer) pinSource(ctx context.Context, x *exchange) (int64, error) {
 	h.Set(copySourceHeader, sigv4.EscapePath(path))
 	h.Set(copySourceHeader+"-If-Match", source.Get("Etag"))
 
-	if span := h.Get(copySourceHeader + "-Range"); span != "" {
-		return rangeSize(span, size)
+	if x.op == copyObject {
+		h.Del(copySourceHeader + "-Range")
+		return size, chooseMetadata(h, x.header, source)
 	}
-	h.Del(copySourceHeader + "-Range")
-	return size, nil
+	copied := size
+	if span := h.Get(copySourceHeader + "-Range"); span == "" {
+		h.Del(copySourceHeader + "-Range")
+	} else if copied, err = rangeSize(span, size); err != nil {
+		return 0, err
+	}
+	if size <= maxInlineSource {
+		return copied, w.uploadSource(ctx, x, probe)
+	}
+	return copied, nil
+}
+
+// chooseMetadata edits h, the headers of a copy for Garage. S3 has one directive for the metadata and one for the tags.
+// To Garage the tags are metadata.
+func chooseMetadata(h, request, source http.Header) error {
+	replacesMetadata := request.Get(metadataDirectiveHeader) == "REPLACE"
+	replacesTags := request.Get("X-Amz-Tagging-Directive") == "REPLACE"
+	if !replacesMetadata && !replacesTags {
+		return nil
+	}
+	note, err := objectnote.Read(source)
+	if err != nil {
+		return err
+	}
+	if replacesTags {
+		note.Tags = requestedTags(request)
+	}
+	if !replacesMetadata {
+		maps.DeleteFunc(h, func(name string, _ []string) bool { return isMetadata(name) })
+		maps.Copy(h, metadataOf(source))
+		h.Set(metadataDirectiveHeader, "REPLACE")
+	}
+	objectnote.Note{Tags: note.Tags}.Write(h)
+	return nil
+}
+
+// uploadSource turns the copy of a part into an upload of the same bytes.
+func (w *writer) uploadSource(ctx context.Context, x *exchange, source garageRequest) error {
+	h := x.out.header
+	source.method = http.MethodGet
+	source.payload = noPayload
+	source.header = customerKey(source.header)
+	source.header.Set("If-Match", h.Get(copySourceHeader+"-If-Match"))
+	if span := h[copySourceHeader+"-Range"]; span != nil {
+		source.header["Range"] = span
+	}
+	resp, err := w.s3.do(ctx, source)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode/100 != 2 {
+		return errObjectChanged
+	}
+	content, err := io.ReadAll(resp.Body)
+	x.out.header = customerKey(h)
+	x.out.payload = payloadOf(content)
+	return err
 }
 
 type copySource struct{ bucket, key, version string }

@@ -5,10 +5,11 @@ import (
 	"encoding/xml"
 
 	"github.com/platformd/platformd/bucket/internal/s3error"
+	"github.com/platformd/platformd/bucket/internal/s3xml"
 )
 
 const (
-	noConditions = "the store has no conditional deletes"
+	noConditions = "a batch takes no conditions. Send DeleteObject with If-Match"
 	// maxVersionsInBatch keeps the time between the check of a version and the deletion short. Each check takes 25 ms.
 	maxVersionsInBatch = 20
 )
@@ -67,5 +68,23 @@ func (t *translator) rewriteDeletion(ctx context.Context, x *exchange, body []by
 		}
 		x.batch = append(x.batch, object.Key)
 	}
+	x.mendSuccess = editingDocument(batch.mendResult)
 	return xml.Marshal(batch)
+}
+
+// mendResult reports a name that was not there as deleted, as S3 does. Garage calls it an error, which fails a client
+// that sends a batch again after a lost reply.
+func (d deletion) mendResult(result *s3xml.Document) error {
+	for _, element := range result.Remove("Error") {
+		failure, err := element.Children()
+		switch {
+		case err != nil:
+			return err
+		case failure.Get("Code") != "NoSuchKey":
+			result.Elements = append(result.Elements, element)
+		case !d.Quiet:
+			result.Elements = append(result.Elements, s3xml.Parent("Deleted", s3xml.Text("Key", failure.Get("Key"))))
+		}
+	}
+	return nil
 }

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/platformd/platformd/bucket/internal/s3error"
-	"github.com/platformd/platformd/bucket/internal/sigv4"
 )
 
 // Garage skips the elements of an XML body that it does not know, and takes the first of two. A rule or a deletion that
@@ -31,7 +30,7 @@ type schema struct {
 }
 
 // decode fills document from a body that has only what the schema allows.
-func decode[T lifecycle | deletion](body []byte, s schema, document *T) error {
+func decode[T lifecycle | deletion | tagging](body []byte, s schema, document *T) error {
 	if err := s.check(body); err != nil {
 		return err
 	}
@@ -133,14 +132,20 @@ func (n *number) UnmarshalXML(decoder *xml.Decoder, start xml.StartElement) erro
 
 func (n *number) exceeds(limit number) bool { return n != nil && *n > limit }
 
-// rewriteDocument replaces the body of a request that says what to delete by one that Garage cannot misread.
-func (t *translator) rewriteDocument(ctx context.Context, x *exchange) error {
+// readBody returns the document of a request, checked against the client's checksums. Garage gets another body or none,
+// so it cannot check them.
+func (x *exchange) readBody() ([]byte, error) {
 	body, err := io.ReadAll(x.out.payload.content)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	// Garage gets another body, so it cannot check the client's checksums.
-	if err := consumeChecksums(x.out.header, x.out.payload, body); err != nil {
+	return body, consumeChecksums(x.out.header, x.out.payload, body)
+}
+
+// rewriteDocument replaces the body of a request that says what to delete by one that Garage cannot misread.
+func (t *translator) rewriteDocument(ctx context.Context, x *exchange) error {
+	body, err := x.readBody()
+	if err != nil {
 		return err
 	}
 	if x.op == putLifecycle {
@@ -148,6 +153,6 @@ func (t *translator) rewriteDocument(ctx context.Context, x *exchange) error {
 	} else {
 		body, err = t.rewriteDeletion(ctx, x, body)
 	}
-	x.out.payload = payload{content: bytes.NewReader(body), size: int64(len(body)), hash: sigv4.UnsignedPayload}
+	x.out.payload = payloadOf(body)
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/platformd/platformd/bucket/internal/s3error"
 )
@@ -18,6 +19,18 @@ func (u *upstream) head(ctx context.Context, req garageRequest) (status int, h h
 	}
 	defer resp.Body.Close()
 	return resp.StatusCode, resp.Header, resp.ContentLength, nil
+}
+
+// objectRefusal is headRefusal that also tells a missing bucket from a missing object.
+func (u *upstream) objectRefusal(ctx context.Context, req garageRequest, status int, subject string) error {
+	if status == http.StatusNotFound {
+		bucket, _, _ := strings.Cut(req.path[1:], "/")
+		bucketStatus, _, _, err := u.head(ctx, garageRequest{key: req.key, path: "/" + bucket})
+		if err == nil && bucketStatus == http.StatusNotFound {
+			return s3error.NoSuchBucket("%s is in the bucket %.63q, which does not exist.", subject, bucket)
+		}
+	}
+	return headRefusal(status, subject)
 }
 
 // headRefusal puts the failure of a HEAD, which has no body, into words.

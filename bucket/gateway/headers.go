@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -10,13 +11,18 @@ var (
 	forwardedHeaders = []string{
 		"Cache-Control", "Content-Disposition", "Content-Language", "Content-Md5", "Content-Type", "Expires",
 		"If-Match", "If-Modified-Since", "If-None-Match", "If-Unmodified-Since", "Range",
-		"X-Amz-Metadata-Directive", "X-Amz-Sdk-Checksum-Algorithm", "X-Amz-Website-Redirect-Location",
+		metadataDirectiveHeader, "X-Amz-Sdk-Checksum-Algorithm", redirectHeader,
 	}
 	forwardedPrefixes = []string{"X-Amz-Meta-", "X-Amz-Checksum-", "X-Amz-Copy-Source", customerKeyPrefix}
 )
 
-// customerKeyPrefix starts the headers of encryption with a caller's key (SSE-C).
-const customerKeyPrefix = "X-Amz-Server-Side-Encryption-Customer-"
+const (
+	// customerKeyPrefix starts the headers of encryption with a caller's key (SSE-C).
+	customerKeyPrefix       = "X-Amz-Server-Side-Encryption-Customer-"
+	metadataDirectiveHeader = "X-Amz-Metadata-Directive"
+	// redirectHeader is stored with an object, but does not go with its copy.
+	redirectHeader = "X-Amz-Website-Redirect-Location"
+)
 
 // headersForGarage keeps the headers that describe the object or the
 // operation. Those of the signature and of the body's framing are made anew.
@@ -42,17 +48,25 @@ func objectEncoding(values []string) string {
 	return strings.TrimSpace(strings.Join(codings, ","))
 }
 
-// markCompositeChecksums ends the checksum of a multipart object with the
-// number of parts, as S3 does. Without that, SDKs take the checksum of the
-// parts' checksums for one of the content, and reject a good download.
-func markCompositeChecksums(h http.Header) {
-	_, parts, multipart := strings.Cut(strings.Trim(h.Get("Etag"), `"`), "-")
-	if !multipart || h.Get("X-Amz-Checksum-Type") == "FULL_OBJECT" {
-		return
-	}
-	for _, name := range []string{"X-Amz-Checksum-Crc32", "X-Amz-Checksum-Crc32c", "X-Amz-Checksum-Sha1", "X-Amz-Checksum-Sha256"} {
-		if sum := h.Get(name); sum != "" && !strings.Contains(sum, "-") {
-			h.Set(name, sum+"-"+parts)
+// customerKey returns the headers that give the key of an encrypted object.
+func customerKey(from http.Header) http.Header {
+	h := http.Header{}
+	for name, values := range from {
+		if strings.HasPrefix(name, customerKeyPrefix) {
+			h[name] = values
 		}
 	}
+	return h
+}
+
+// isMetadata reports whether a header is stored with an object and goes with its copy.
+func isMetadata(name string) bool {
+	return strings.HasPrefix(name, "X-Amz-Meta-") || slices.Contains(overridable, strings.ToLower(name))
+}
+
+// metadataOf returns the headers that would store an object's metadata again.
+func metadataOf(object http.Header) http.Header {
+	h := object.Clone()
+	maps.DeleteFunc(h, func(name string, _ []string) bool { return !isMetadata(name) })
+	return h
 }

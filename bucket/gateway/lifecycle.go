@@ -22,7 +22,7 @@ var lifecycleSchema = schema{
 	},
 	repeated: "Rule",
 	unsupported: map[string]string{
-		"Tag":                         "objects have no tags here. Filter by prefix or size",
+		"Tag":                         "a rule cannot select by tag. Filter by prefix or size",
 		"Transition":                  "the store has one storage class. Leave it out",
 		"NoncurrentVersionTransition": "the store keeps no older versions. Leave it out",
 		"NoncurrentVersionExpiration": "the store keeps no older versions. Leave it out",

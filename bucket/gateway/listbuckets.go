@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
+	"github.com/platformd/platformd/bucket/garage"
 	"github.com/platformd/platformd/bucket/internal/naming"
 )
 
@@ -16,9 +18,10 @@ type bucketList struct {
 	Buckets struct {
 		Bucket []listedBucket
 	}
+	Prefix string `xml:",omitempty"`
 }
 
-type listedBucket struct{ Name, CreationDate string }
+type listedBucket struct{ Name, CreationDate, BucketRegion string }
 
 // listBuckets hides the aliases in which the daemon keeps its records.
 func (g *Gateway) listBuckets(ctx context.Context, x *exchange) error {
@@ -35,8 +38,14 @@ func (g *Gateway) listBuckets(ctx context.Context, x *exchange) error {
 		return fmt.Errorf("reading Garage's list of buckets: %w", err)
 	}
 	list.Owner.ID = x.caller.Bucket.String()
-	list.Owner.DisplayName = "system-s3"
-	list.Buckets.Bucket = slices.DeleteFunc(list.Buckets.Bucket, func(b listedBucket) bool { return !naming.IsPublicAlias(b.Name) })
+	list.Owner.DisplayName = ownerName
+	list.Prefix = x.target.Query.Get("prefix")
+	list.Buckets.Bucket = slices.DeleteFunc(list.Buckets.Bucket, func(b listedBucket) bool {
+		return !naming.IsPublicAlias(b.Name) || !strings.HasPrefix(b.Name, list.Prefix)
+	})
+	for i := range list.Buckets.Bucket {
+		list.Buckets.Bucket[i].BucketRegion = garage.Region
+	}
 	x.reply(http.StatusOK, list)
 	return nil
 }

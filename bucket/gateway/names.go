@@ -1,12 +1,8 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
-	"io"
-	"net/http"
 	"slices"
-	"strconv"
 	"sync"
 
 	"github.com/platformd/platformd/bucket/garage"
@@ -69,18 +65,4 @@ func (n *objectNames) forget(id accesskey.BucketID) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	delete(n.exact, id)
-}
-
-// escapeCarriageReturns escapes the names in a document of Garage. An XML parser reads a bare carriage return as a line
-// feed, so a client that deletes what it has listed would hit another object.
-func escapeCarriageReturns(resp *http.Response) error {
-	document, err := io.ReadAll(resp.Body)
-	if err != nil {
-		return err
-	}
-	document = bytes.ReplaceAll(document, []byte("\r"), []byte("&#13;"))
-	resp.Body = io.NopCloser(bytes.NewReader(document))
-	resp.ContentLength = int64(len(document))
-	resp.Header.Set("Content-Length", strconv.Itoa(len(document)))
-	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/platformd/platformd/bucket/internal/objectnote"
 	"github.com/platformd/platformd/bucket/internal/s3error"
 	"github.com/platformd/platformd/bucket/internal/sigv4"
 	"github.com/platformd/platformd/shared/accesskey"
@@ -31,25 +32,28 @@ const (
 )
 
 var (
-	listBuckets      = operation{"ListBuckets", 0, reads}
-	createBucket     = operation{"CreateBucket", accesskey.Write, reads}
-	headBucket       = operation{"HeadBucket", accesskey.Read, reads}
-	readBucket       = operation{"ReadBucket", accesskey.Read, reads}
-	headObject       = operation{"HeadObject", accesskey.Read, reads}
-	getObject        = operation{"GetObject", accesskey.Read, reads}
-	getObjectTagging = operation{"GetObjectTagging", accesskey.Read, reads}
-	listParts        = operation{"ListParts", accesskey.Read, reads}
-	putObject        = operation{"PutObject", accesskey.Write, addsObject}
-	copyObject       = operation{"CopyObject", accesskey.ReadWrite, addsObject}
-	createUpload     = operation{"CreateMultipartUpload", accesskey.Write, addsMetadata}
-	uploadPart       = operation{"UploadPart", accesskey.Write, addsPart}
-	uploadPartCopy   = operation{"UploadPartCopy", accesskey.ReadWrite, addsPart}
-	completeUpload   = operation{"CompleteMultipartUpload", accesskey.Write, addsObject}
-	abortUpload      = operation{"AbortMultipartUpload", accesskey.Write, removes}
-	deleteObject     = operation{"DeleteObject", accesskey.Write, removes}
-	deleteObjects    = operation{"DeleteObjects", accesskey.Write, removes}
-	putLifecycle     = operation{"PutBucketLifecycle", accesskey.Write, addsMetadata}
-	deleteLifecycle  = operation{"DeleteBucketLifecycle", accesskey.Write, removes}
+	listBuckets     = operation{"ListBuckets", 0, reads}
+	createBucket    = operation{"CreateBucket", accesskey.Write, reads}
+	headBucket      = operation{"HeadBucket", accesskey.Read, reads}
+	readBucket      = operation{"ReadBucket", accesskey.Read, reads}
+	headObject      = operation{"HeadObject", accesskey.Read, reads}
+	getObject       = operation{"GetObject", accesskey.Read, reads}
+	getAttributes   = operation{"GetObjectAttributes", accesskey.Read, reads}
+	getTags         = operation{"GetObjectTagging", accesskey.Read, reads}
+	putTags         = operation{"PutObjectTagging", accesskey.Write, addsMetadata}
+	deleteTags      = operation{"DeleteObjectTagging", accesskey.Write, addsMetadata}
+	listParts       = operation{"ListParts", accesskey.Read, reads}
+	putObject       = operation{"PutObject", accesskey.Write, addsObject}
+	copyObject      = operation{"CopyObject", accesskey.ReadWrite, addsObject}
+	createUpload    = operation{"CreateMultipartUpload", accesskey.Write, addsMetadata}
+	uploadPart      = operation{"UploadPart", accesskey.Write, addsPart}
+	uploadPartCopy  = operation{"UploadPartCopy", accesskey.ReadWrite, addsPart}
+	completeUpload  = operation{"CompleteMultipartUpload", accesskey.Write, addsObject}
+	abortUpload     = operation{"AbortMultipartUpload", accesskey.Write, removes}
+	deleteObject    = operation{"DeleteObject", accesskey.Write, removes}
+	deleteObjects   = operation{"DeleteObjects", accesskey.Write, removes}
+	putLifecycle    = operation{"PutBucketLifecycle", accesskey.Write, addsMetadata}
+	deleteLifecycle = operation{"DeleteBucketLifecycle", accesskey.Write, removes}
 )
 
 func (o operation) copies() bool { return o == copyObject || o == uploadPartCopy }
@@ -68,9 +72,9 @@ func (o operation) takesCondition(header string) bool {
 	}
 }
 
-// repliesWithNames reports whether the reply is a document that holds object names.
-func (o operation) repliesWithNames() bool {
-	return o == readBucket || o == listParts || o == createUpload || o == completeUpload || o == deleteObjects
+// describesObject reports whether the request's headers say how a new object is stored.
+func (o operation) describesObject() bool {
+	return o == putObject || o == copyObject || o == createUpload
 }
 
 // change identifies a request that is not a read.
@@ -86,19 +90,23 @@ type change struct {
 // parameter that it does not know, and would take "PUT ?renameObject" for the
 // upload of an empty object; so what is not listed here never reaches it.
 var changes = map[change]operation{
-	{http.MethodPut, true, "", false}:                    putObject,
-	{http.MethodPut, true, "", true}:                     copyObject,
-	{http.MethodPut, true, "partNumber&uploadId", false}: uploadPart,
-	{http.MethodPut, true, "partNumber&uploadId", true}:  uploadPartCopy,
-	{http.MethodPost, true, "uploads", false}:            createUpload,
-	{http.MethodPost, true, "uploadId", false}:           completeUpload,
-	{http.MethodDelete, true, "uploadId", false}:         abortUpload,
-	{http.MethodDelete, true, "", false}:                 deleteObject,
-	{http.MethodDelete, true, "versionId", false}:        deleteObject,
-	{http.MethodPost, false, "delete", false}:            deleteObjects,
-	{http.MethodPut, false, "", false}:                   createBucket,
-	{http.MethodPut, false, "lifecycle", false}:          putLifecycle,
-	{http.MethodDelete, false, "lifecycle", false}:       deleteLifecycle,
+	{http.MethodPut, true, "", false}:                     putObject,
+	{http.MethodPut, true, "", true}:                      copyObject,
+	{http.MethodPut, true, "partNumber&uploadId", false}:  uploadPart,
+	{http.MethodPut, true, "partNumber&uploadId", true}:   uploadPartCopy,
+	{http.MethodPost, true, "uploads", false}:             createUpload,
+	{http.MethodPost, true, "uploadId", false}:            completeUpload,
+	{http.MethodDelete, true, "uploadId", false}:          abortUpload,
+	{http.MethodDelete, true, "", false}:                  deleteObject,
+	{http.MethodDelete, true, "versionId", false}:         deleteObject,
+	{http.MethodPut, true, "tagging", false}:              putTags,
+	{http.MethodPut, true, "tagging&versionId", false}:    putTags,
+	{http.MethodDelete, true, "tagging", false}:           deleteTags,
+	{http.MethodDelete, true, "tagging&versionId", false}: deleteTags,
+	{http.MethodPost, false, "delete", false}:             deleteObjects,
+	{http.MethodPut, false, "", false}:                    createBucket,
+	{http.MethodPut, false, "lifecycle", false}:           putLifecycle,
+	{http.MethodDelete, false, "lifecycle", false}:        deleteLifecycle,
 }
 
 // classify names the operation. h holds the headers that the caller signed,
@@ -143,12 +151,11 @@ func classifyGet(t sigv4.Target) (operation, error) {
 	case t.Key == "":
 		return readBucket, nil
 	case t.Query.Has("tagging"):
-		return getObjectTagging, nil
+		return getTags, nil
 	case t.Query.Has("uploadId"):
 		return listParts, nil
 	case t.Query.Has("attributes"):
-		// Garage would answer with the object itself.
-		return operation{}, s3error.NotImplemented("GetObjectAttributes is not supported. Use HeadObject.")
+		return getAttributes, nil
 	default:
 		return getObject, nil
 	}
@@ -180,7 +187,7 @@ func rejectUnsupportedHeaders(op operation, h http.Header) error {
 			continue
 		}
 		if slices.Contains(limitingHeaders, name) || strings.HasPrefix(name, limitingPrefix) {
-			return s3error.NotImplemented("The header %s is not supported on a write: the store has no conditional writes, appends or locks.", name)
+			return s3error.NotImplemented("The header %s is not supported on %s: the store has no such condition, and no appends or locks. Leave it out.", name, op.name)
 		}
 	}
 	if h.Get("X-Amz-Object-Lock-Legal-Hold") == "ON" {
@@ -188,6 +195,25 @@ func rejectUnsupportedHeaders(op operation, h http.Header) error {
 	}
 	if op != uploadPartCopy && h.Get(copySourceHeader+"-Range") != "" {
 		return s3error.InvalidArgument("x-amz-copy-source-range is only for UploadPartCopy. %s would replace the object with more than the range.", op.name)
+	}
+	if h[objectnote.Header] != nil {
+		return s3error.InvalidArgument("The header %s is reserved for the store. Choose another name.", strings.ToLower(objectnote.Header))
+	}
+	return rejectEncryption(op, h)
+}
+
+// encryptionHeaders ask for encryption with a key that the server holds.
+var encryptionHeaders = []string{
+	"X-Amz-Server-Side-Encryption", "X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id", "X-Amz-Server-Side-Encryption-Context",
+}
+
+// rejectEncryption refuses, where it could answer without the header: clients take a 200 to mean that it was granted.
+func rejectEncryption(op operation, h http.Header) error {
+	for _, name := range encryptionHeaders {
+		if op.describesObject() && strings.Join(h[name], "") != "" {
+			return s3error.NotImplemented("The header %s is not supported: the store has no encryption keys of its own. "+
+				"Turn off server-side encryption in the client, or send your own key (SSE-C).", strings.ToLower(name))
+		}
 	}
 	return nil
 }

@@ -35,6 +35,11 @@ type payload struct {
 
 var noPayload = payload{content: http.NoBody, hash: sigv4.EmptyHash}
 
+// payloadOf returns a body that the gateway has made or checked itself.
+func payloadOf(body []byte) payload {
+	return payload{content: bytes.NewReader(body), size: int64(len(body)), hash: sigv4.UnsignedPayload}
+}
+
 // openPayload reads from body only if the request does not give its length.
 func openPayload(body io.Reader, length int64, h http.Header, c caller, op operation) (payload, error) {
 	p, err := unframe(body, length, h, c)

@@ -22,16 +22,15 @@ func (x *exchange) forward(ctx context.Context, s3 *upstream) error {
 	return x.relay(resp)
 }
 
-// relay streams Garage's reply to the client.
+// relay mends Garage's reply and streams it to the client.
 func (x *exchange) relay(resp *http.Response) error {
-	if x.op == getObject || x.op == headObject {
-		markCompositeChecksums(resp.Header)
+	if err := x.mend(resp); err != nil {
+		return err
 	}
-	if x.op.repliesWithNames() {
-		if err := escapeCarriageReturns(resp); err != nil {
-			return err
-		}
-	}
+	return x.stream(resp)
+}
+
+func (x *exchange) stream(resp *http.Response) error {
 	h := x.w.Header()
 	h["Content-Type"] = nil // keeps net/http from guessing one
 	for name, values := range resp.Header {

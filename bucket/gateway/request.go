@@ -3,13 +3,16 @@ package gateway
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/platformd/platformd/bucket/garage"
+	"github.com/platformd/platformd/bucket/internal/objectnote"
 	"github.com/platformd/platformd/bucket/internal/s3error"
 	"github.com/platformd/platformd/bucket/internal/sigv4"
 )
@@ -20,12 +23,20 @@ type exchange struct {
 	control *http.ResponseController
 	body    *clientBody
 
+	// id is told to the client and logged with a refusal.
+	id     string
 	target sigv4.Target
+	// header has the client's headers, with those of a presigned URL's query.
+	header http.Header
 	caller caller
 	op     operation
 	out    garageRequest
 	// batch holds the names that DeleteObjects deletes, as Garage reads them.
 	batch []string
+	// tags are those that PutObjectTagging sets.
+	tags objectnote.Tags
+	// mendSuccess, if set, edits a successful reply of Garage before it is relayed.
+	mendSuccess func(*http.Response) error
 	// status is zero until the reply has begun.
 	status int
 }
@@ -40,6 +51,8 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	start := time.Now()
 	x := &exchange{w: w, control: http.NewResponseController(w), op: operation{name: "Unknown"}}
+	x.id = fmt.Sprintf("%016X", rand.Uint64())
+	w.Header().Set("X-Amz-Request-Id", x.id)
 	x.body = &clientBody{body: r.Body, control: x.control, timeout: g.stallTimeout, ended: r.ContentLength == 0}
 	// Without this, net/http would wait for an unread body before it sends a refusal.
 	_ = x.control.EnableFullDuplex()
@@ -80,6 +93,7 @@ func (g *Gateway) prepare(x *exchange, r *http.Request, now time.Time) (err erro
 		return err
 	}
 	x.op = op
+	x.header = header
 	// Garage checks the grants too, and it alone checks the bucket.
 	if !x.caller.Grants.Has(op.needs) {
 		return s3error.AccessDenied("%s needs the grant %q, and this key has %q.", op.name, op.needs, x.caller.Grants)
@@ -99,24 +113,47 @@ func (g *Gateway) serve(ctx context.Context, x *exchange) error {
 	if err := g.translator.translate(ctx, x); err != nil {
 		return err
 	}
-	switch {
-	case x.op == listBuckets:
-		return g.listBuckets(ctx, x)
-	case x.op == getObjectTagging:
-		return g.emptyTags(ctx, x)
-	case x.op.effect == reads:
-		return x.forward(ctx, g.s3)
-	case x.op.effect == removes:
+	switch x.op {
+	case getObject, headObject:
+		return g.read(ctx, x)
+	case putObject, uploadPart:
+		return g.upload(ctx, x)
+	case copyObject, uploadPartCopy:
+		return g.copy(ctx, x)
+	case createUpload:
+		return g.beginUpload(ctx, x)
+	case completeUpload:
+		return g.complete(ctx, x)
+	case listParts:
+		return g.listParts(ctx, x)
+	case getAttributes:
+		return g.getAttributes(ctx, x)
+	case getTags:
+		return g.getTags(ctx, x)
+	case putTags, deleteTags:
+		return g.retag(ctx, x)
+	case deleteObject, deleteObjects, abortUpload, deleteLifecycle:
 		return g.writer.remove(ctx, x)
-	default:
+	case putLifecycle:
 		return g.writer.write(ctx, x)
+	case listBuckets:
+		return g.listBuckets(ctx, x)
+	case readBucket:
+		return g.readBucket(ctx, x)
+	case headBucket:
+		return g.headBucket(ctx, x)
+	case createBucket:
+		return x.forward(ctx, g.s3)
+	default:
+		return s3error.NotImplemented("%s is not supported.", x.op.name)
 	}
 }
 
 func (g *Gateway) refuse(x *exchange, r *http.Request, err error) {
 	const clientHungUp = 499 // nginx's convention
-	refused := s3error.From(err)
-	isRefusal := errors.Is(err, refused)
+	refused := *s3error.From(err)
+	refused.RequestID = x.id
+	_, isRefusal := errors.AsType[*s3error.Error](err)
 	if r.Context().Err() != nil && !isRefusal {
 		// The failure comes from the client's hang-up, so it is neither logged nor counted as a refusal.
 		writeXML(x.w, refused.Status, refused)
@@ -136,6 +173,6 @@ func (g *Gateway) refuse(x *exchange, r *http.Request, err error) {
 		const maxBucketName = 63
 		bucket := x.target.Bucket[:min(len(x.target.Bucket), maxBucketName)]
 		g.log.Log(r.Context(), level, "refused a request", "operation", x.op.name, "bucket", bucket,
-			"key", x.caller.KeyID, "client", r.RemoteAddr, "status", refused.Status, "error", err)
+			"request", x.id, "key", x.caller.KeyID, "client", r.RemoteAddr, "status", refused.Status, "error", err)
 	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // translator covers the places where Garage reads a request differently from S3: the names of objects, versions, and
-// the XML bodies that say what to delete.
+// the XML bodies that say what to delete or to tag.
 type translator struct {
 	names  *objectNames
 	garage *garage.Client
@@ -25,6 +25,13 @@ func (t *translator) translate(ctx context.Context, x *exchange) error {
 	switch x.op {
 	case putLifecycle, deleteObjects:
 		return t.rewriteDocument(ctx, x)
+	case putTags:
+		body, err := x.readBody()
+		if err != nil {
+			return err
+		}
+		x.tags, err = parseTagging(body)
+		return err
 	case deleteObject:
 		return t.requireVersion(ctx, x, key, x.target.Query.Get("versionId"), checkDeletedVersion)
 	default:

@@ -16,7 +16,9 @@ type Error struct {
 	XMLName xml.Name `xml:"Error"`
 	Code    string
 	Message string
-	Status  int `xml:"-"`
+	// RequestID is set on the copy that is sent.
+	RequestID string `xml:"RequestId,omitempty"`
+	Status    int    `xml:"-"`
 }
 
 func (e *Error) Error() string { return e.Code + ": " + e.Message }
@@ -29,6 +31,7 @@ var (
 	WrongSignature   = constructor(http.StatusForbidden, "SignatureDoesNotMatch")
 	SkewedClock      = constructor(http.StatusForbidden, "RequestTimeTooSkewed")
 	MalformedAuth    = constructor(http.StatusBadRequest, "AuthorizationHeaderMalformed")
+	MalformedPresign = constructor(http.StatusBadRequest, "AuthorizationQueryParametersError")
 	InvalidRequest   = constructor(http.StatusBadRequest, "InvalidRequest")
 	InvalidArgument  = constructor(http.StatusBadRequest, "InvalidArgument")
 	InvalidURI       = constructor(http.StatusBadRequest, "InvalidURI")
@@ -38,11 +41,17 @@ var (
 	KeyTooLong       = constructor(http.StatusBadRequest, "KeyTooLongError")
 	MalformedXML     = constructor(http.StatusBadRequest, "MalformedXML")
 	BadDigest        = constructor(http.StatusBadRequest, "BadDigest")
+	InvalidDigest    = constructor(http.StatusBadRequest, "InvalidDigest")
+	InvalidPart      = constructor(http.StatusBadRequest, "InvalidPart")
+	InvalidTag       = constructor(http.StatusBadRequest, "InvalidTag")
 	WrongContentHash = constructor(http.StatusBadRequest, "XAmzContentSHA256Mismatch")
 	NoSuchVersion    = constructor(http.StatusNotFound, "NoSuchVersion")
 	Conflict         = constructor(http.StatusConflict, "OperationAborted")
 	WriteConflict    = constructor(http.StatusConflict, "ConditionalRequestConflict")
 	NoSuchKey        = constructor(http.StatusNotFound, "NoSuchKey")
+	NoSuchBucket     = constructor(http.StatusNotFound, "NoSuchBucket")
+	NoSuchUpload     = constructor(http.StatusNotFound, "NoSuchUpload")
+	NoLifecycle      = constructor(http.StatusNotFound, "NoSuchLifecycleConfiguration")
 	MethodNotAllowed = constructor(http.StatusMethodNotAllowed, "MethodNotAllowed")
 	MissingLength    = constructor(http.StatusLengthRequired, "MissingContentLength")
 	FailedCondition  = constructor(http.StatusPreconditionFailed, "PreconditionFailed")

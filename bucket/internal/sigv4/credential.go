@@ -90,10 +90,13 @@ func credentialFromQuery(h http.Header, q Query) (Credential, error) {
 	if q.Get("X-Amz-Algorithm") != algorithm {
 		return Credential{}, s3error.InvalidRequest("Only %s signatures are supported.", algorithm)
 	}
-	seconds, err := strconv.ParseUint(q.Get("X-Amz-Expires"), 10, 31)
+	seconds, err := strconv.ParseInt(q.Get("X-Amz-Expires"), 10, 32)
 	lifetime := time.Duration(seconds) * time.Second
-	if err != nil || lifetime == 0 || lifetime > maxPresignLife {
-		return Credential{}, s3error.MalformedAuth("X-Amz-Expires must be from 1 to %.0f seconds.", maxPresignLife.Seconds())
+	switch {
+	case err != nil || lifetime > maxPresignLife:
+		return Credential{}, s3error.MalformedPresign("X-Amz-Expires must be from 1 to %.0f seconds.", maxPresignLife.Seconds())
+	case lifetime <= 0:
+		return Credential{}, s3error.AccessDenied("Request has expired. X-Amz-Expires must be at least 1 second.")
 	}
 	c := Credential{timestamp: q.Get("X-Amz-Date"), signature: q.Get(signatureParam), PayloadHash: UnsignedPayload, lifetime: lifetime}
 	for _, hash := range []string{q.Get("X-Amz-Content-Sha256"), h.Get("X-Amz-Content-Sha256")} {
@@ -106,15 +109,19 @@ func credentialFromQuery(h http.Header, q Query) (Credential, error) {
 
 // complete adds the two fields that a header and a presigned URL write alike.
 func (c Credential) complete(scope, signedHeaders string) (Credential, error) {
+	malformed := s3error.MalformedAuth
+	if c.IsPresigned() {
+		malformed = s3error.MalformedPresign
+	}
 	var err error
 	c.signedAt, err = time.Parse(timeLayout, c.timestamp)
 	// The length rules out fractions of a second, which time.Parse lets pass.
 	if err != nil || len(c.timestamp) != len(timeLayout) {
-		return Credential{}, s3error.MalformedAuth("X-Amz-Date must look like 20260131T235959Z.")
+		return Credential{}, malformed("X-Amz-Date must look like 20260131T235959Z.")
 	}
 	parts := strings.Split(scope, "/")
 	if len(parts) != 5 || parts[1] != c.timestamp[:dayLength] || parts[3] != "s3" || parts[4] != "aws4_request" {
-		return Credential{}, s3error.MalformedAuth("The credential must be KEY/DAY/REGION/s3/aws4_request, with the day of X-Amz-Date.")
+		return Credential{}, malformed("The credential must be KEY/DAY/REGION/s3/aws4_request, with the day of X-Amz-Date.")
 	}
 	c.KeyID = parts[0]
 	// Any region will do: a key is good for one store only, and some clients
@@ -123,10 +130,10 @@ func (c Credential) complete(scope, signedHeaders string) (Credential, error) {
 
 	c.signedHeaders = strings.Split(signedHeaders, ";")
 	if !areCanonicalNames(c.signedHeaders) {
-		return Credential{}, s3error.MalformedAuth("The signed headers must be lower-case, sorted and distinct.")
+		return Credential{}, malformed("The signed headers must be lower-case, sorted and distinct.")
 	}
 	if !slices.Contains(c.signedHeaders, "host") {
-		return Credential{}, s3error.MalformedAuth("The Host header must be signed.")
+		return Credential{}, malformed("The Host header must be signed.")
 	}
 	return c, nil
 }
