@@ -3,6 +3,7 @@ package bucket_test
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -10,13 +11,17 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go/middleware"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/platformd/platformd/bucket/garage"
+	"github.com/platformd/platformd/bucket/v1alpha1"
 	"github.com/platformd/platformd/deploy/sandbox/sandboxtest"
+	"github.com/platformd/platformd/shared/accesskey"
 )
 
 var twoParts = [][]byte{noise("first", 5000), noise("second", 4000)}
@@ -73,10 +78,18 @@ func TestACompletionThatIsSentAgainGetsTheSameReply(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, *first.ETag+" text/x-odd 1", fmt.Sprint(*head.ETag, " ", *head.ContentType, " ", aws.ToInt32(head.TagCount)), name)
 
+		conditional := *request
+		conditional.IfNoneMatch = new("*")
+		assert.Equal(t, first, mustComplete(t, writer, &conditional), "%s: its own object does not fail its condition", name)
+
 		other := *request
 		other.MultipartUpload = &s3types.CompletedMultipartUpload{Parts: []s3types.CompletedPart{{PartNumber: new(int32(1)), ETag: new(strings.Repeat("0", 32))}}}
 		assert.Regexp(t, "^404 NoSuchUpload", outcome(second(b.CompleteMultipartUpload(ctx, &other))), "%s: other parts", name)
-		mustComplete(t, b, uploadParts(t, b, begin, test.parts...))
+		rival := uploadParts(t, b, begin, test.parts...)
+		rival.IfNoneMatch = new("*")
+		assert.Regexp(t, "^412 ", outcome(second(b.CompleteMultipartUpload(ctx, rival))), "%s: an upload of the same bytes is no repeat", name)
+		rival.IfNoneMatch = nil
+		mustComplete(t, b, rival)
 		assert.Regexp(t, "^404 NoSuchUpload", outcome(second(b.CompleteMultipartUpload(ctx, request))), "%s: another upload made the same object", name)
 	}
 
@@ -165,4 +178,66 @@ func TestAMultipartUploadReportsItsChecksum(t *testing.T) {
 	}
 	mustComplete(t, b, request)
 	b.Requires("x", slices.Concat(hello, twoParts[0], []byte("ell")))
+}
+
+// Garage aborts on a part that lacks the checksum which its upload declared.
+func TestAPartNeedNotHaveTheChecksumThatItsUploadDeclared(t *testing.T) {
+	s, ctx := newSpace(t), t.Context()
+	b := s.Bucket("media", "64Mi")
+	claims, err := accesskey.Parse(b.Key().AccessKeyID)
+	require.NoError(t, err)
+	internal := s.Root(t).Internal(claims.Bucket, accesskey.ReadWrite)
+	transport := garage.SocketTransport(s.StoreSocket(t, "s3.sock"))
+	defer transport.CloseIdleConnections()
+	// An upload that begins here is one that the gateway has not seen, as if it began on another.
+	direct := s3.New(s3.Options{
+		BaseEndpoint: new("http://garage"), Region: garage.Region, UsePathStyle: true, HTTPClient: &http.Client{Transport: transport},
+		Credentials: credentials.NewStaticCredentialsProvider(internal.ID, internal.Secret, ""),
+	})
+	ownKey := withOwnKey(fields(), "x-amz-")
+	long := noise("long", 200<<10)
+
+	for name, test := range map[string]struct {
+		through   *s3.Client
+		algorithm s3types.ChecksumAlgorithm
+		kind      s3types.ChecksumType
+		key       http.Header
+	}{
+		"begun here":             {b.Client, "SHA256", "", fields()},
+		"begun elsewhere":        {direct, "CRC32C", "FULL_OBJECT", fields()},
+		"encrypted":              {direct, "SHA1", "", ownKey},
+		"one that declared none": {direct, "", "", fields()},
+	} {
+		path := "/" + strings.ReplaceAll(name, " ", "-")
+		begin := &s3.CreateMultipartUploadInput{Bucket: b.Bucket, Key: new(path[1:]), ChecksumAlgorithm: test.algorithm, ChecksumType: test.kind}
+		if len(test.key) > 0 {
+			begin.SSECustomerAlgorithm = new("AES256")
+			begin.SSECustomerKey = new(test.key.Get("x-amz-server-side-encryption-customer-key"))
+			begin.SSECustomerKeyMD5 = new(test.key.Get("x-amz-server-side-encryption-customer-key-md5"))
+		}
+		begun, err := test.through.CreateMultipartUpload(ctx, begin)
+		require.NoError(t, err, name)
+		upload := path + "?uploadId=" + *begun.UploadId
+		putPart := func(number, content string, header http.Header) string {
+			maps.Copy(header, test.key)
+			return wholeReply(t, b, "PUT", upload+"&partNumber="+number, content, header)
+		}
+		etagIn := func(reply string) string {
+			require.Regexp(t, "^200 ", reply, name)
+			return regexp.MustCompile(`etag: "(\w+)`).FindStringSubmatch(reply)[1]
+		}
+		withNone := etagIn(putPart("1", string(long), fields()))
+		withAnother := etagIn(putPart("2", "hello", fields("x-amz-checksum-crc32", "NhCmhg==")))
+		assert.Regexp(t, "^400 .*BadDigest", putPart("3", "other", fields("x-amz-checksum-crc32", "NhCmhg==")), name)
+		assert.Regexp(t, "^400 .*SHA256Mismatch", putPart("3", "other", fields("x-amz-content-sha256", strings.Repeat("0", 64))), name)
+		assert.Equal(t, 2, strings.Count(send(t, b, "GET", upload, "", nil), "<Part>"), name)
+
+		list := fmt.Sprintf("<CompleteMultipartUpload><Part><PartNumber>1</PartNumber><ETag>%s</ETag></Part>"+
+			"<Part><PartNumber>2</PartNumber><ETag>%s</ETag><ChecksumCRC32>NhCmhg==</ChecksumCRC32></Part></CompleteMultipartUpload>", withNone, withAnother)
+		reply := send(t, b, "POST", upload, list, test.key)
+		require.Regexp(t, "^200 ", reply, name)
+		assert.Equal(t, test.algorithm != "", strings.Contains(reply, "<Checksum"+string(test.algorithm)+">"), "%s: %s", name, reply)
+		code, content := fetch(t, b, "GET", b.Env[v1alpha1.KeyEndpoint]+"/"+*b.Bucket+path, nil, signByHand(t, b, "GET", path, "", test.key).Header)
+		assert.True(t, bytes.Equal(slices.Concat(long, hello), content), "%s: status %d", name, code)
+	}
 }

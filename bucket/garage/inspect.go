@@ -12,8 +12,6 @@ import (
 // InspectedVersion is one write of an object, with what Garage stores about its content.
 type InspectedVersion struct {
 	ObjectVersion
-	// ETag has no quotes, and is empty until the write has finished.
-	ETag string `json:"etag"`
 	// Encrypted is set for a write with a caller's key, whose Metadata cannot be read.
 	Encrypted bool `json:"encrypted"`
 	// Metadata holds the name and value of each stored header.

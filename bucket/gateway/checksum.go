@@ -1,18 +1,15 @@
 package gateway
 
 import (
-	"cmp"
 	"crypto/md5"
 	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/base64"
 	"encoding/hex"
-	"errors"
 	"hash"
 	"hash/crc32"
 	"hash/crc64"
-	"io"
 	"net/http"
 	"strings"
 
@@ -40,10 +37,7 @@ var checksums = map[string]func() hash.Hash{
 	"X-Amz-Checksum-Xxhash128": func() hash.Hash { return xxh3.New128() },
 }
 
-// unstoredChecksums are the headers that Garage would ignore, and refuse as trailers.
-var unstoredChecksums = []string{
-	"X-Amz-Checksum-Md5", "X-Amz-Checksum-Sha512", "X-Amz-Checksum-Xxhash64", "X-Amz-Checksum-Xxhash3", "X-Amz-Checksum-Xxhash128",
-}
+var errWrongContentHash = s3error.WrongContentHash("The body does not match x-amz-content-sha256.")
 
 // checkContentHash checks a whole body against x-amz-content-sha256.
 func checkContentHash(p payload, body []byte) error {
@@ -51,7 +45,7 @@ func checkContentHash(p payload, body []byte) error {
 		return nil
 	}
 	if sum := sha256.Sum256(body); !strings.EqualFold(p.hash, hex.EncodeToString(sum[:])) {
-		return s3error.WrongContentHash("The body does not match x-amz-content-sha256.")
+		return errWrongContentHash
 	}
 	return nil
 }
@@ -99,59 +93,17 @@ func consumeChecksums(h http.Header, p payload, body []byte) error {
 }
 
 // checksumHeaders returns the checksums of a request whose body has been read.
-func checksumHeaders(request http.Header, trailer *sigv4.Param) http.Header {
+func checksumHeaders(request http.Header, trailers ...*sigv4.Param) http.Header {
 	sums := http.Header{}
 	for name, values := range request {
 		if checksums[name] != nil {
 			sums[name] = values
 		}
 	}
-	if trailer != nil {
-		sums.Set(trailer.Name, trailer.Value)
+	for _, trailer := range trailers {
+		if trailer != nil {
+			sums.Set(trailer.Name, trailer.Value)
+		}
 	}
 	return sums
 }
-
-// checkUnstoredChecksums returns a payload that fails at its end unless it matches those of its checksums that Garage
-// does not know.
-func checkUnstoredChecksums(h http.Header, p payload) (payload, error) {
-	for _, name := range unstoredChecksums {
-		if p.trailer != nil && strings.EqualFold(p.trailer.Name, name) {
-			p.content = &checkedReader{content: p.content, name: name, sum: checksums[name](), want: &p.trailer.Value}
-			p.trailer = nil
-			p.hash = sigv4.UnsignedPayload
-		}
-		if h[name] == nil {
-			continue
-		}
-		reader := &checkedReader{content: p.content, name: name, sum: checksums[name](), want: &h[name][0]}
-		p.content = reader
-		// Nobody reads a body that has no bytes.
-		if p.size == 0 {
-			if err := reader.check(); err != nil {
-				return payload{}, err
-			}
-		}
-	}
-	return p, nil
-}
-
-// checkedReader gives a refusal in place of io.EOF if the content does not match a checksum.
-type checkedReader struct {
-	content io.Reader
-	name    string
-	sum     hash.Hash
-	// want is a pointer because a trailer has its value only at the end.
-	want *string
-}
-
-func (r *checkedReader) Read(p []byte) (int, error) {
-	n, err := r.content.Read(p)
-	r.sum.Write(p[:n])
-	if errors.Is(err, io.EOF) {
-		return n, cmp.Or(r.check(), err)
-	}
-	return n, err
-}
-
-func (r *checkedReader) check() error { return checkSum(r.name, *r.want, r.sum) }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/platformd/platformd/bucket/garage"
@@ -52,49 +53,24 @@ func (g *Gateway) completeParts(ctx context.Context, x *exchange, listed partLis
 	if len(parts) == 0 {
 		return g.completeEmptyUpload(ctx, x)
 	}
-	hasEmptyParts := len(parts) < len(listed)
-	if err := g.addChecksumType(ctx, x); err != nil {
-		return err
-	}
-	trimPartCount(x.out.header, hasEmptyParts)
-
-	// SDKs send a checksum with each part unasked, and programs repeat it here. Garage checked it when the part came,
-	// but keeps it only if the upload named an algorithm, and refuses a list with one that it has not kept.
-	hasUnkeptChecksums := false
-	if parts.hasChecksums() {
-		first, err := g.describePart(ctx, x, parts[0].Number)
+	if parts.hasChecksums() || len(checksumHeaders(x.out.header)) > 0 {
+		declared, err := g.translator.declarations.of(ctx, g.s3, x)
 		if err != nil {
 			return err
 		}
-		kept, _ := checksumIn(first)
-		hasUnkeptChecksums = kept == ""
+		// SDKs send a checksum with each part unasked, and programs repeat it here. It was checked when the part came.
+		// Garage keeps only the kind that the upload declared, and refuses a list with another.
+		parts = parts.withChecksumsOf(declared.algorithm)
+		if declared.kind != "" && x.out.header.Get(declared.algorithm.header()) != "" && x.out.header.Get(checksumTypeHeader) == "" {
+			// Garage would take a CRC of the whole object for a composite one.
+			x.out.header.Set(checksumTypeHeader, declared.kind)
+		}
 	}
-	if hasUnkeptChecksums {
-		parts = parts.withoutChecksums()
-	}
-	if hasEmptyParts || hasUnkeptChecksums {
+	trimPartCount(x.out.header, len(parts) < len(listed))
+	if !slices.Equal(parts, listed) {
 		x.out.payload = payloadOf(parts.encode())
 	}
 	return g.writer.write(ctx, x)
-}
-
-// addChecksumType is for a client that gives the CRC of the whole object and does not repeat its type. Garage would take
-// it for a composite one.
-func (g *Gateway) addChecksumType(ctx context.Context, x *exchange) error {
-	h := x.out.header
-	crc := h.Get("X-Amz-Checksum-Crc32") + h.Get("X-Amz-Checksum-Crc32c")
-	if crc == "" || strings.Contains(crc, "-") || h.Get(checksumTypeHeader) != "" {
-		return nil
-	}
-	versions, err := g.inspect(ctx, x)
-	if err != nil {
-		return err
-	}
-	upload, _ := unfinishedUpload(versions, x.target.Query.Get("uploadId"))
-	if note, _ := objectnote.Read(upload.Header()); note.FullChecksum {
-		h.Set(checksumTypeHeader, fullObject)
-	}
-	return nil
 }
 
 // trimPartCount takes the "-N" off the composite checksum that the client expects, since Garage cannot read it. One that
@@ -112,6 +88,10 @@ func trimPartCount(h http.Header, hasEmptyParts bool) {
 }
 
 func mendCompletionResult(result *s3xml.Document) error {
+	// Garage misspells this one.
+	for _, misspelled := range result.Remove("ChecksumCR64NVME") {
+		result.Put(s3xml.Element{Name: "ChecksumCRC64NVME", Content: misspelled.Content})
+	}
 	if a, value := checksumIn(result.Elements); a != "" {
 		objectChecksum{a, value, result.Get("ChecksumType"), partCount(result.Get("ETag"))}.setElements(&result.Elements)
 	}
@@ -150,7 +130,7 @@ func (x *exchange) completionResult(etag string) *s3xml.Document {
 	result := s3xml.New("CompleteMultipartUploadResult")
 	result.Set("Location", x.out.path)
 	result.Set("Bucket", x.target.Bucket)
-	result.Set("Key", x.out.objectName())
+	result.Set("Key", x.storedName())
 	result.Set("ETag", `"`+etag+`"`)
 	return result
 }

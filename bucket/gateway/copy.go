@@ -169,9 +169,12 @@ func (w *writer) uploadSource(ctx context.Context, x *exchange, source garageReq
 		return errObjectChanged
 	}
 	content, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return err
+	}
 	x.out.header = customerKey(h)
 	x.out.payload = payloadOf(content)
-	return err
+	return w.translator.declarations.supplyChecksum(ctx, w.s3, x)
 }
 
 type copySource struct{ bucket, key, version string }

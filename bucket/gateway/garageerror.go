@@ -83,7 +83,7 @@ func asS3Refuses(x *exchange, refusal s3error.Error) s3error.Error {
 func digestRefusal(message, contentMD5 string) error {
 	switch {
 	case strings.Contains(message, "x-amz-content-sha256"):
-		return s3error.WrongContentHash("The body does not match x-amz-content-sha256.")
+		return errWrongContentHash
 	case strings.Contains(message, "checksum for part"):
 		return s3error.InvalidPart("The checksum given for a part is not the one that it was uploaded with.")
 	case strings.Contains(message, "content-md5"):

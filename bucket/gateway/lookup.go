@@ -74,7 +74,7 @@ func (u *upstream) call(ctx context.Context, request garageRequest) (*s3xml.Docu
 
 // inspect returns the versions of the exchange's object, in the caller's own bucket. It costs Garage 25 ms of CPU.
 func (g *Gateway) inspect(ctx context.Context, x *exchange) ([]garage.InspectedVersion, error) {
-	return g.garage.InspectObject(ctx, x.caller.Bucket, x.out.objectName())
+	return g.garage.InspectObject(ctx, x.caller.Bucket, x.storedName())
 }
 
 // currentOf returns the version that a GET would give, or the zero value if there is no such object.

@@ -58,11 +58,18 @@ func (l partList) hasChecksums() bool {
 	return slices.ContainsFunc(l, func(p listedPart) bool { return p.partChecksums != partChecksums{} })
 }
 
-func (l partList) withoutChecksums() (bare partList) {
-	for _, part := range l {
-		bare = append(bare, listedPart{Number: part.Number, ETag: part.ETag})
+// withChecksumsOf drops the checksums of every other algorithm.
+func (l partList) withChecksumsOf(a algorithm) partList {
+	parts := slices.Clone(l)
+	for i := range parts {
+		p := &parts[i]
+		for of, sum := range map[algorithm]*string{"CRC32": &p.CRC32, "CRC32C": &p.CRC32C, "CRC64NVME": &p.CRC64NVME, "SHA1": &p.SHA1, "SHA256": &p.SHA256} {
+			if of != a {
+				*sum = ""
+			}
+		}
 	}
-	return bare
+	return parts
 }
 
 // etag returns the ETag of the object that these parts make, without quotes, or "" if they can make none.

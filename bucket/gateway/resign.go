@@ -22,12 +22,6 @@ type garageRequest struct {
 	payload payload
 }
 
-// objectName returns the name under which Garage holds the request's object.
-func (r garageRequest) objectName() string {
-	_, name, _ := strings.Cut(r.path[1:], "/")
-	return name
-}
-
 // streams reports whether the body is sent as it arrives, and not read whole first.
 func (r garageRequest) streams() bool { return r.payload.size > smallBody }
 

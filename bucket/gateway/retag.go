@@ -33,7 +33,7 @@ func (g *Gateway) retag(ctx context.Context, x *exchange) error {
 		return err
 	}
 	version := x.target.Query.Get("versionId")
-	if err := g.translator.requireVersion(ctx, x, x.out.objectName(), version, checkCopiedVersion); err != nil {
+	if err := g.translator.requireVersion(ctx, x, x.storedName(), version, checkCopiedVersion); err != nil {
 		return err
 	}
 	if !maps.Equal(note.Tags, x.tags) {
@@ -80,7 +80,7 @@ func (g *Gateway) storeNote(ctx context.Context, x *exchange, object http.Header
 	} else {
 		err = copier.whole(ctx)
 	}
-	if refusal, refused := errors.AsType[*s3error.Error](err); refused && slices.Contains(signsOfAnotherWrite, refusal.Code) {
+	if slices.Contains(signsOfAnotherWrite, refusalCode(err)) {
 		return errObjectChanged
 	}
 	if err != nil {

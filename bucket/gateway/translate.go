@@ -6,11 +6,12 @@ import (
 	"github.com/platformd/platformd/bucket/garage"
 )
 
-// translator covers the places where Garage reads a request differently from S3: the names of objects, versions, and
-// the XML bodies that say what to delete or to tag.
+// translator covers the places where Garage reads a request differently from S3: the names of objects, versions, the
+// checksums of parts, and the XML bodies that say what to delete or to tag.
 type translator struct {
-	names  *objectNames
-	garage *garage.Client
+	names        *objectNames
+	garage       *garage.Client
+	declarations declarations
 }
 
 // translate makes the request mean to Garage what it means in S3, or refuses it.

@@ -19,9 +19,14 @@ func (g *Gateway) upload(ctx context.Context, x *exchange) (err error) {
 	if x.out.payload, err = checkUnstoredChecksums(x.out.header, x.out.payload); err != nil {
 		return err
 	}
+	if x.op == uploadPart {
+		if err := g.translator.declarations.supplyChecksum(ctx, g.s3, x); err != nil {
+			return err
+		}
+	}
 	// Garage repeats a checksum that came as a header, but not one that came after the content, as SDKs send it.
 	x.mendSuccess = func(resp *http.Response) error {
-		sums := checksumHeaders(x.header, trailer)
+		sums := checksumHeaders(x.header, trailer, x.out.payload.trailer)
 		sums.Del("Content-Md5")
 		maps.Copy(resp.Header, sums)
 		if len(sums) > 0 && x.op == putObject {
@@ -35,21 +40,20 @@ func (g *Gateway) upload(ctx context.Context, x *exchange) (err error) {
 // beginUpload serves CreateMultipartUpload.
 func (g *Gateway) beginUpload(ctx context.Context, x *exchange) error {
 	h := x.out.header
-	chosen := algorithm(strings.ToUpper(h.Get(algorithmHeader)))
-	full := chosen != "" && h.Get(checksumTypeHeader) == fullObject
-	if chosen != "" {
-		h.Set(algorithmHeader, string(chosen))
+	declared := declaredChecksum{algorithm: algorithm(strings.ToUpper(h.Get(algorithmHeader)))}
+	if declared.algorithm != "" {
+		declared.kind = declared.algorithm.typeInParts(h.Get(checksumTypeHeader) == fullObject)
+		h.Set(algorithmHeader, string(declared.algorithm))
 	}
-	objectnote.Note{Tags: requestedTags(x.header), FullChecksum: full}.Write(h)
+	objectnote.Note{Tags: requestedTags(x.header), FullChecksum: declared.kind == fullObject}.Write(h)
 
-	// The document needs no edit, but gets its Content-Type and has its name escaped.
-	rewrite := editingDocument(func(*s3xml.Document) error { return nil })
-	x.mendSuccess = func(resp *http.Response) error {
-		if chosen != "" {
-			resp.Header.Set(algorithmHeader, string(chosen))
-			resp.Header.Set(checksumTypeHeader, chosen.typeInParts(full))
+	x.mendSuccess = editingDocument(func(result *s3xml.Document) error {
+		g.translator.declarations.remember(result.Get("UploadId"), declared)
+		if declared.algorithm != "" {
+			x.w.Header().Set(algorithmHeader, string(declared.algorithm))
+			x.w.Header().Set(checksumTypeHeader, declared.kind)
 		}
-		return rewrite(resp)
-	}
+		return nil
+	})
 	return g.writer.write(ctx, x)
 }
