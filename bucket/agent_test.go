@@ -205,6 +205,24 @@ func TestTransfersThroughTheAgentOutlastTheirKey(t *testing.T) {
 	require.True(t, bytes.Equal(content, downloaded))
 }
 
+func TestTheAgentReplacesARevokedKeyAndGivesItsKeyBackOnExit(t *testing.T) {
+	s := newSpace(t)
+	agent := s.Bucket("data", "64Mi").Agent()
+	large := noise("large", 200_000)
+	agent.Bucket.MustWrite("x", large)
+	s.Run("bucket", "revoke", "data", "--key="+agent.Keys()[0])
+	sandboxtest.Eventually(t, func() error {
+		agent.Bucket.MustWrite("x", hello)
+		return atLeast(len(agent.Keys()), 2)
+	})
+	agent.Bucket.MustWrite("x", large)
+	require.Contains(t, s.Run("bucket", "keys", "data"), ":data ")
+
+	agent.Stop(sandboxtest.Patience)
+	require.NoError(t, agent.Wait())
+	require.NotContains(t, s.Run("bucket", "keys", "data"), ":data ")
+}
+
 func TestTheAgentSaysWhatAnAccountLacks(t *testing.T) {
 	s := newSpace(t)
 	s.Bucket("data", "64Mi")

@@ -131,7 +131,7 @@ func (p *Part) Setup(ctx context.Context, rt *daemon.Runtime) error {
 	})
 	rt.OnLeader("bucket-usage", poller.run)
 	rt.OnLeader("bucket-metrics", metrics{watched.buckets}.export(rt.Metrics))
-	return nil
+	return startConnectionCopier(ctx, controller)
 }
 
 // caches are the part's informers.

@@ -25,7 +25,7 @@ import (
 // New returns the command.
 func New(conn *cli.Connection) *cobra.Command {
 	cmd := &cobra.Command{Use: "bucket", Short: "Grant access to buckets, get keys for them, and look after the store"}
-	cmd.AddCommand(agentCommand())
+	cmd.AddCommand(agentCommand(), injectCommand(conn))
 	conn.AllowSystemNamespace(cmd)
 	cmd.AddCommand(grantCommand(conn), keysCommand(conn), revokeCommand(conn), credentialsCommand(conn), forwardCommand(conn), purgeCommand(conn), storeCommand(conn))
 	return cmd

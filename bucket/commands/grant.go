@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/platformd/platformd/bucket/internal/catalog"
+	"github.com/platformd/platformd/bucket/internal/inject"
 	"github.com/platformd/platformd/shared/cli"
 )
 
@@ -29,15 +31,16 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "{{.Role}}"}
 subjects:
   - {kind: ServiceAccount, name: "{{.Account.Name}}", namespace: "{{.Account.Namespace}}"}
-{{if ne .Account.Namespace .Bucket.Namespace}}
-# A pod reads only ConfigMaps of its own namespace, so copy {{.Bucket.Name}}-s3-connection to {{.Account.Namespace}}.
-{{- end}}
-# In the pod's spec:
+{{- with .Copy}}
+---
+{{.}}{{else}}
+{{end}}
+# For a program that takes only a fixed key, see ` + "`platformd bucket inject`" + `. For any other, in the pod's spec:
 #
 #   serviceAccountName: "{{.Account.Name}}"
 #   containers:
 #     - name: app
-#       envFrom: [{configMapRef: {name: {{.Bucket.Name}}-s3-connection}}]
+#       envFrom: [{configMapRef: {name: {{.ConfigMap}}}}]
 #       env:
 #         - {name: AWS_WEB_IDENTITY_TOKEN_FILE, value: /var/run/s3/token}
 #         - {name: AWS_CA_BUNDLE, value: /var/run/s3/ca.crt}
@@ -47,7 +50,7 @@ subjects:
 #       projected:
 #         sources:
 #           - serviceAccountToken: {path: token, audience: system-s3-sts}
-#           - configMap: {name: {{.Bucket.Name}}-s3-connection, items: [{key: S3_CA_CERT, path: ca.crt}]}
+#           - configMap: {name: {{.ConfigMap}}, items: [{key: S3_CA_CERT, path: ca.crt}]}
 `))
 
 func grantCommand(conn *cli.Connection) *cobra.Command {
@@ -55,6 +58,7 @@ func grantCommand(conn *cli.Connection) *cobra.Command {
 	var grant struct {
 		Bucket, Account cache.ObjectName
 		Role            string
+		ConfigMap, Copy string
 		Write           bool
 	}
 	cmd := &cobra.Command{
@@ -77,6 +81,10 @@ func grantCommand(conn *cli.Connection) *cobra.Command {
 			grant.Role = "systembucket:" + args[0] + ":read"
 			if grant.Write {
 				grant.Role += "-write"
+			}
+			var isCopy bool
+			if grant.ConfigMap, isCopy = catalog.ConnectionFor(grant.Bucket, grant.Account.Namespace); isCopy {
+				grant.Copy = inject.CopyManifest(grant.ConfigMap, grant.Account.Namespace, []string{grant.Account.Name})
 			}
 			return grantTemplate.Execute(cmd.OutOrStdout(), grant)
 		},

@@ -65,18 +65,27 @@ func (c *Config) ReadEnvironment(lookUp func(string) string) {
 
 func (c Config) validate() error {
 	address, err := ParseListen(c.Listen)
+	if err == nil {
+		err = CheckKeyLifetime(c.KeyLifetime)
+	}
 	switch {
 	case err != nil:
 		return err
 	case !address.Addr().IsLoopback() && c.KeyFile == "":
 		return fmt.Errorf("--listen %s is beyond loopback, where anyone could sign with the fixed key; give the agent a key of its own with --key-file", c.Listen)
-	case c.KeyLifetime < minKeyLifetime || c.KeyLifetime > MaxKeyLifetime || c.KeyLifetime%time.Second != 0:
-		return fmt.Errorf("--key-lifetime is %s; give whole seconds from %s to %s", c.KeyLifetime, minKeyLifetime, MaxKeyLifetime)
 	case c.RetryFor < time.Second:
 		return fmt.Errorf("--retry-for is %s; give at least 1s", c.RetryFor)
 	}
 	if err := c.validateEnvironment(); err != nil {
 		return fmt.Errorf("%w; the agent needs the bucket's ConfigMap and a projected token, which `platformd bucket inject` adds to a pod", err)
+	}
+	return nil
+}
+
+// CheckKeyLifetime refuses a value of --key-lifetime that STS would not honour.
+func CheckKeyLifetime(lifetime time.Duration) error {
+	if lifetime < minKeyLifetime || lifetime > MaxKeyLifetime || lifetime%time.Second != 0 {
+		return fmt.Errorf("--key-lifetime is %s; give whole seconds from %s to %s", lifetime, minKeyLifetime, MaxKeyLifetime)
 	}
 	return nil
 }
