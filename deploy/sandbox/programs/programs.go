@@ -1,5 +1,5 @@
 // Package programs finds the programs that the sandbox and the tests run, and
-// installs the missing ones from conda-forge into the user's cache.
+// installs the missing ones from conda-forge or Debian into the user's cache.
 package programs
 
 import (
@@ -32,6 +32,11 @@ var packages = map[string]string{
 	"rclone":                  "rclone=1.73.3",
 	"aws":                     "awscli=2.36.47",
 	"prometheus":              "prometheus=2.34.0",
+	"restic":                  "restic=0.18.1",
+	"tofu":                    "opentofu=1.11.5",
+	"crane":                   "crane=0.21.6",
+	// Debian's pgBackRest knows no later major version.
+	"postgres": "postgresql=15.18",
 }
 
 // Find returns the path of each named program: from PATH, else from the cache,
@@ -40,7 +45,7 @@ func Find(ctx context.Context, out io.Writer, names ...string) (map[string]strin
 	paths := map[string]string{}
 	var missing []string
 	for _, name := range names {
-		if packages[name] == "" {
+		if packages[name] == "" && debianPackages[name] == nil {
 			return nil, fmt.Errorf("no package is pinned for the program %q", name)
 		}
 		// Many machines have an AWS CLI that is too old to read its endpoints from the environment.
@@ -51,6 +56,14 @@ func Find(ctx context.Context, out io.Writer, names ...string) (map[string]strin
 		}
 	}
 	for i, name := range missing {
+		if debianPackages[name] != nil {
+			path, err := unpackDebian(ctx, out, name)
+			if err != nil {
+				return nil, err
+			}
+			paths[name] = path
+			continue
+		}
 		prefix, err := ensure(ctx, out, packages[name], missing[i:])
 		if err != nil {
 			return nil, err
