@@ -85,7 +85,9 @@ func (p pod) wire(container *yaml.Node, s sidecar, earlier *sidecar) (notes []st
 	}
 
 	wanted := s.variables("")
-	if at := slices.IndexFunc(wanted, func(entry *yaml.Node) bool { return slices.Contains(inseparable, text(entry, "name")) && isTaken(entry) }); at >= 0 {
+	if at := slices.IndexFunc(wanted, func(entry *yaml.Node) bool {
+		return slices.Contains(inseparable, text(entry, "name")) && isTaken(entry)
+	}); at >= 0 {
 		note("already sets %s, so the names of this bucket's variables start with %s", text(wanted[at], "name"), s.prefix())
 		wanted = s.variables(s.prefix())
 	} else if len(written) == 0 && len(items(container, "envFrom")) > 0 {
