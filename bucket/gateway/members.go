@@ -119,11 +119,11 @@ func (m *members) relink(ctx context.Context, peers []string, nodes []garage.Nod
 		}
 		link, runs := links[node.ID]
 		if !runs {
-			link = &peerLink{node: node.ID, locks: m.locks, client: &http.Client{Transport: m.transport}, token: m.token, log: m.log, due: newSignal()}
+			link = &peerLink{node: node.ID, locks: m.locks, token: m.token, log: m.log, due: newSignal()}
 		}
 		// Garage may give no address for a node that is down, whose last one is then the best guess.
 		if address, err := netip.ParseAddrPort(node.Address); err == nil {
-			link.endpoint.Store(new("https://" + netip.AddrPortFrom(address.Addr().Unmap(), Port).String()))
+			link.moveTo(address.Addr(), m.transport)
 		}
 		if !runs {
 			linkCtx, stop := context.WithCancel(ctx)
@@ -140,11 +140,11 @@ func (m *members) garages() ([]*garage.Client, error) {
 	defer m.locks.mu.Unlock()
 	clients := []*garage.Client{m.local}
 	for node, link := range m.locks.links {
-		endpoint := link.endpoint.Load()
-		if endpoint == nil {
+		remote := link.remote.Load()
+		if remote == nil {
 			return nil, fmt.Errorf("the node %.16s: %w", node, errNoAddress)
 		}
-		clients = append(clients, garage.New(*endpoint, m.token, m.transport))
+		clients = append(clients, remote)
 	}
 	return clients, nil
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -31,15 +32,25 @@ var errNoAddress = errors.New("its address is not known")
 // peerLink keeps one other member up to date with this gateway's locks. It has one message under way at a time, so the
 // writes that arrive meanwhile share the next.
 type peerLink struct {
-	node   string
-	locks  *locks
-	client *http.Client
-	token  string
-	log    *slog.Logger
-	// endpoint is nil until Garage has told the member's address.
-	endpoint atomic.Pointer[string]
-	due      signal
-	stop     context.CancelFunc
+	node  string
+	locks *locks
+	token string
+	log   *slog.Logger
+	// remote is nil until Garage has told the member's address.
+	remote atomic.Pointer[garage.Client]
+	due    signal
+	stop   context.CancelFunc
+}
+
+// moveTo keeps the client of an address that has not changed, since that spaces out the calls to its Garage.
+func (p *peerLink) moveTo(address netip.Addr, transport http.RoundTripper) {
+	endpoint := "https://" + netip.AddrPortFrom(address.Unmap(), Port).String()
+	if remote := p.remote.Load(); remote != nil {
+		if present, _ := remote.Gateway(); present == endpoint {
+			return
+		}
+	}
+	p.remote.Store(garage.New(endpoint, p.token, transport))
 }
 
 func (p *peerLink) run(ctx context.Context) {
@@ -105,19 +116,20 @@ func (p *peerLink) catchUp(ctx context.Context) error {
 }
 
 func (p *peerLink) send(ctx context.Context, message writelock.Message) (reply writelock.Message, _ error) {
-	endpoint := p.endpoint.Load()
-	if endpoint == nil {
+	remote := p.remote.Load()
+	if remote == nil {
 		return reply, errNoAddress
 	}
+	endpoint, client := remote.Gateway()
 	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
 	defer cancel()
 	body, _ := json.Marshal(message) // Strings and numbers always encode.
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, *endpoint+locksRoute, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint+locksRoute, bytes.NewReader(body))
 	if err != nil {
 		return reply, err
 	}
 	request.Header.Set("Authorization", "Bearer "+p.token)
-	response, err := p.client.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return reply, err
 	}
