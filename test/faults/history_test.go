@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -214,7 +215,7 @@ func (c *client) step(ctx context.Context, key string) bool {
 	err = send()
 	status := statusOf(err)
 	switch {
-	case status == http.StatusConflict, status == http.StatusNotFound && strings.Contains(err.Error(), "NoSuchUpload"):
+	case status == http.StatusConflict, uploadWasEnded(err):
 		// These change nothing. If one did, the history would have an ETag that nobody wrote.
 		return true
 	case status == http.StatusServiceUnavailable && strings.Contains(err.Error(), "Nothing was written"), neverConnected(err):
@@ -300,6 +301,13 @@ func statusOf(err error) int {
 		return reply.HTTPStatusCode()
 	}
 	return unknown
+}
+
+var endedUpload = regexp.MustCompile("NoSuchUpload|InvalidPart|No data was uploaded")
+
+// uploadWasEnded reports whether a later write has ended a multipart upload, before or during its completion.
+func uploadWasEnded(err error) bool {
+	return err != nil && endedUpload.MatchString(err.Error())
 }
 
 func neverConnected(err error) bool {
