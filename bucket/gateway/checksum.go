@@ -70,7 +70,6 @@ func consumeChecksums(h http.Header, p payload, body []byte) error {
 	if p.trailer != nil {
 		h.Add(p.trailer.Name, p.trailer.Value)
 	}
-	h.Del("X-Amz-Sdk-Checksum-Algorithm")
 	h.Del("X-Amz-Checksum-Algorithm")
 	for name, values := range h {
 		newHash := checksums[name]

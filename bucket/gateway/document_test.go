@@ -1,7 +1,10 @@
 package gateway
 
 import (
+	"encoding/base64"
+	"encoding/hex"
 	"encoding/xml"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -114,6 +117,28 @@ func FuzzDeletion(f *testing.F) {
 		require.NoError(t, err)
 		require.Equal(t, sent.Objects, passed.Objects)
 	})
+}
+
+// The values are the published check values of each algorithm, for no bytes.
+func TestAnUploadIsCheckedAgainstEachChecksumThatGarageLacks(t *testing.T) {
+	for name, digits := range map[string]string{
+		"X-Amz-Checksum-Md5":       "d41d8cd98f00b204e9800998ecf8427e",
+		"X-Amz-Checksum-Sha512":    "cf83e1357eefb8bdf1542850d66d8007d620e4050b5715dc83f4a921d36ce9ce47d0d13c5d85f2b0ff8318d2877eec2f63b931bd47417a81a538327af927da3e",
+		"X-Amz-Checksum-Xxhash64":  "ef46db3751d8e999",
+		"X-Amz-Checksum-Xxhash3":   "2d06800538d394c2",
+		"X-Amz-Checksum-Xxhash128": "99aa06d3014798d86001c324468d497f",
+	} {
+		sum, err := hex.DecodeString(digits)
+		require.NoError(t, err)
+		read := func(content string) error {
+			p, err := checkUnstoredChecksums(http.Header{name: {base64.StdEncoding.EncodeToString(sum)}}, payloadOf([]byte(content)))
+			require.NoError(t, err, name)
+			_, err = io.ReadAll(p.content)
+			return err
+		}
+		require.NoError(t, read(""), name)
+		require.ErrorContains(t, read("other"), "BadDigest", name)
+	}
 }
 
 // The values are the published check values of each algorithm, for the text 123456789.

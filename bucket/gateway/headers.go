@@ -11,7 +11,7 @@ var (
 	forwardedHeaders = []string{
 		"Cache-Control", "Content-Disposition", "Content-Language", "Content-Md5", "Content-Type", "Expires",
 		"If-Match", "If-Modified-Since", "If-None-Match", "If-Unmodified-Since", "Range",
-		metadataDirectiveHeader, "X-Amz-Sdk-Checksum-Algorithm", redirectHeader,
+		metadataDirectiveHeader, redirectHeader,
 	}
 	forwardedPrefixes = []string{"X-Amz-Meta-", "X-Amz-Checksum-", "X-Amz-Copy-Source", customerKeyPrefix}
 )

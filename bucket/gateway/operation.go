@@ -191,7 +191,7 @@ func rejectUnsupportedHeaders(op operation, h http.Header) error {
 		}
 	}
 	if h.Get("X-Amz-Object-Lock-Legal-Hold") == "ON" {
-		return s3error.NotImplemented("Legal holds are not supported.")
+		return s3error.NotImplemented("The header x-amz-object-lock-legal-hold is not supported: the store has no locks. Leave it out.")
 	}
 	if op != uploadPartCopy && h.Get(copySourceHeader+"-Range") != "" {
 		return s3error.InvalidArgument("x-amz-copy-source-range is only for UploadPartCopy. %s would replace the object with more than the range.", op.name)

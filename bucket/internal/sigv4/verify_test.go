@@ -98,8 +98,9 @@ func TestAPresignedURLCarriesItsHeadersInItsQuery(t *testing.T) {
 		want    string
 	}{
 		"it may last a week":          {signedBySDK(t, "/bucket/key?X-Amz-Expires=604800", nil), ""},
-		"but no longer":               {signedBySDK(t, "/bucket/key?X-Amz-Expires=604801", nil), "X-Amz-Expires must be"},
-		"nor for no time at all":      {signedBySDK(t, "/bucket/key?X-Amz-Expires=0", nil), "X-Amz-Expires must be"},
+		"but no longer":               {signedBySDK(t, "/bucket/key?X-Amz-Expires=604801", nil), "AuthorizationQueryParametersError: X-Amz-Expires must be"},
+		"nor for no time at all":      {signedBySDK(t, "/bucket/key?X-Amz-Expires=0", nil), "AccessDenied: Request has expired. X-Amz-Expires must be"},
+		"nor for less than that":      {signedBySDK(t, "/bucket/key?X-Amz-Expires=-1", nil), "AccessDenied: Request has expired"},
 		"its life cannot be extended": {signedBySDK(t, presigned, nil).edit(t, "=600", "=601"), "SignatureDoesNotMatch"},
 		"its algorithm must be ours":  {signedBySDK(t, presigned, nil).edit(t, "HMAC", "ECDSA"), "Only AWS4-HMAC-SHA256"},
 		"a payload hash cannot be added": {
