@@ -91,7 +91,7 @@ e2e: test-binary image ## Test the chart on the cluster that KUBECONFIG names, w
 	$(IMAGE_BUILDER) -name $(REPOSITORY)-next:$(VERSION) $(if $(REGISTRY),-push,-output "$(DIST)/platformd-next.tar") "$(DIST)/platformd-next"
 	$(if $(REGISTRY),$(IMAGE_BUILDER) -name $(REPOSITORY):$(VERSION) -push "$(DIST)/platformd",for image in platformd platformd-next workload; do $(LOAD_IMAGE) "$(DIST)/$$image.tar" || exit; done)
 	go build -o bin/workload ./test/e2e/workload
-	$(call with,helm kubectl) E2E_WORKLOAD="$(CURDIR)/bin/workload" E2E_REPOSITORY=$(REPOSITORY) E2E_TAG=$(VERSION) $(GO_TEST) -tags e2e -count 1 -timeout 30m $(TESTFLAGS) ./test/e2e
+	$(call with,helm kubectl $(if $(findstring long,$(TESTFLAGS)),restic)) E2E_WORKLOAD="$(CURDIR)/bin/workload" E2E_REPOSITORY=$(REPOSITORY) E2E_TAG=$(VERSION) $(GO_TEST) -tags e2e -count 1 -timeout 30m $(TESTFLAGS) ./test/e2e
 
 # The linter caches findings by content but with absolute paths, so a shared cache would report another checkout's files.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache

@@ -68,7 +68,8 @@ func writeCertificate(dir, bucket string, now time.Time) error {
 		NotAfter:    notAfter,
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		DNSNames:    []string{"localhost"},
+		// Some clients, such as pgBackRest, look for an address only among the names.
+		DNSNames:    []string{"localhost", "127.0.0.1"},
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
 	}
 	if bucket != "" {

@@ -19,6 +19,7 @@ type Agent struct {
 	*process.Process
 	// Address is where it listens.
 	Address string
+	LogFile string
 	// Bucket is a client with the fixed key, over plain HTTP.
 	Bucket *Bucket
 }
@@ -29,16 +30,17 @@ var listening = regexp.MustCompile(`msg=Listening address=(\S+)`)
 func (b *Bucket) Agent(args ...string) *Agent {
 	t := b.t
 	t.Helper()
+	logFile := filepath.Join(t.TempDir(), "agent.log")
 	running, err := process.Start(process.Spec{
 		Path: Binary(t),
 		Args: append([]string{"bucket", "agent", "--listen=127.0.0.1:0"}, args...),
 		Env:  b.Environ(),
-		Log:  filepath.Join(t.TempDir(), "agent.log"),
+		Log:  logFile,
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { stopAgent(t, running) })
 
-	agent := &Agent{Process: running}
+	agent := &Agent{Process: running, LogFile: logFile}
 	ctx, cancel := context.WithTimeout(t.Context(), Patience)
 	defer cancel()
 	require.NoError(t, running.Await(ctx, func(context.Context) error {
