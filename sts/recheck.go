@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -49,7 +51,7 @@ type rechecker struct {
 // standing is what Kubernetes says of a key's holder now. The zero value means that it did not say.
 type standing struct {
 	accountDeleted bool
-	// lacks has the grants that the authorizer has refused.
+	// lacks has a grant that the authorizer has refused. One is enough to end a key.
 	lacks accesskey.Grants
 }
 
@@ -115,7 +117,8 @@ func (r *rechecker) reconcile(ctx context.Context, name loop.Key) error {
 	}
 	switch {
 	case len(j.deniedSince) > 0:
-		return loop.Wait(denialGrace / 3)
+		first := slices.MinFunc(slices.Collect(maps.Values(j.deniedSince)), time.Time.Compare)
+		return loop.Wait(denialGrace - r.ledgers.clock.Since(first))
 	case askErr != nil:
 		return fmt.Errorf("some keys of bucket %s are kept, since their holders' rights could not be checked: %w", bucket, askErr)
 	}
@@ -163,10 +166,11 @@ func (r *rechecker) standingOf(ctx context.Context, bucket cache.ObjectName, key
 			continue
 		}
 		refused, reviewErr := r.isRefused(ctx, user, bucket, subresource)
-		if refused {
-			s.lacks |= grant
-		}
 		err = errors.Join(err, reviewErr)
+		if refused {
+			s.lacks = grant
+			break
+		}
 	}
 	return s, err
 }

@@ -137,7 +137,8 @@ func (l *load) growthRound(n int64) error {
 		})
 }
 
-// keyRounds asks for more keys than the limit allows, and tries each once it has expired.
+// keyRounds asks for more keys than the limit allows, and tries each once it has expired. It uses one token, so STS takes
+// no key back for another holder, and every key that has not expired is live.
 func (l *load) keyRounds(b *sandboxtest.Bucket) func(int64) error {
 	var issued []*ststypes.Credentials
 	token := b.Token()
