@@ -161,6 +161,7 @@ func TestAMultipartUploadReportsItsChecksum(t *testing.T) {
 	}
 	requireReplies(t, b, map[string]replyRow{
 		"a wrong checksum of the object":      {"POST", upload, listOf(helloPart), fields("x-amz-checksum-crc32", "AAAAAA==-1"), `^400 .*<Code>BadDigest<`},
+		"a checksum that was not declared":    {"POST", upload, listOf(helloPart), fields("x-amz-checksum-crc32c", "AAAAAA=="), `^400 .*Name that algorithm`},
 		"a wrong checksum of a part":          {"POST", upload, listOf(helloPart + "<ChecksumCRC32>AAAAAA==</ChecksumCRC32>"), nil, `^400 .*<Code>InvalidPart<`},
 		"a wrong ETag of a part":              {"POST", upload, listOf("<ETag>none</ETag>"), nil, `^400 .*<Code>InvalidPart<`},
 		"a part with no ETag":                 {"POST", upload, listOf(""), nil, `^400 .*<Code>MalformedXML<`},

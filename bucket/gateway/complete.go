@@ -61,9 +61,8 @@ func (g *Gateway) completeParts(ctx context.Context, x *exchange, listed partLis
 		// SDKs send a checksum with each part unasked, and programs repeat it here. It was checked when the part came.
 		// Garage keeps only the kind that the upload declared, and refuses a list with another.
 		parts = parts.withChecksumsOf(declared.algorithm)
-		if declared.kind != "" && x.out.header.Get(declared.algorithm.header()) != "" && x.out.header.Get(checksumTypeHeader) == "" {
-			// Garage would take a CRC of the whole object for a composite one.
-			x.out.header.Set(checksumTypeHeader, declared.kind)
+		if err := matchDeclaration(x.out.header, declared); err != nil {
+			return err
 		}
 	}
 	trimPartCount(x.out.header, len(parts) < len(listed))
@@ -71,6 +70,22 @@ func (g *Gateway) completeParts(ctx context.Context, x *exchange, listed partLis
 		x.out.payload = payloadOf(parts.encode())
 	}
 	return g.writer.write(ctx, x)
+}
+
+// matchDeclaration checks that the checksum which a completion expects is of the kind that its upload declared. It adds
+// the type if the client left it out, since Garage would take a CRC of the whole object for a composite one.
+func matchDeclaration(h http.Header, declared declaredChecksum) error {
+	for _, a := range storedAlgorithms {
+		switch {
+		case h[a.header()] == nil:
+		case a != declared.algorithm:
+			return s3error.InvalidRequest("The upload has no %s checksum to compare. Name that algorithm in CreateMultipartUpload, or leave out %s.",
+				a, strings.ToLower(a.header()))
+		case h[checksumTypeHeader] == nil:
+			h.Set(checksumTypeHeader, declared.kind)
+		}
+	}
+	return nil
 }
 
 // trimPartCount takes the "-N" off the composite checksum that the client expects, since Garage cannot read it. One that

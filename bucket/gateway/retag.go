@@ -150,7 +150,13 @@ func (c selfCopy) whole(ctx context.Context) error {
 	h := c.metadata()
 	maps.Copy(h, c.source())
 	h.Set(metadataDirectiveHeader, "REPLACE")
-	_, err := c.s3.call(ctx, c.request(http.MethodPut, nil, h))
+	return c.commit(ctx, c.request(http.MethodPut, nil, h))
+}
+
+// commit sends the request that replaces the object. It waits although the client has hung up, so that the write cannot
+// land after retag has returned.
+func (c selfCopy) commit(ctx context.Context, request garageRequest) error {
+	_, err := c.s3.call(context.WithoutCancel(ctx), request)
 	return err
 }
 
@@ -174,8 +180,7 @@ func (c selfCopy) inParts(ctx context.Context, sum objectChecksum, sizes []int64
 	// There is no abort after this point: one that met the completion would remove the object.
 	completion := c.request(http.MethodPost, sigv4.Query{upload}, nil)
 	completion.payload = payloadOf(parts.encode())
-	_, err = c.s3.call(ctx, completion)
-	return err
+	return c.commit(ctx, completion)
 }
 
 func (c selfCopy) copyParts(ctx context.Context, upload sigv4.Param, sizes []int64) (parts partList, err error) {

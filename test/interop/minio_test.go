@@ -76,6 +76,17 @@ func TestMinio(t *testing.T) {
 	require.NoError(t, err)
 	require.Regexp(t, `-\d+"$`, *head.ETag, "it was not uploaded in parts")
 
+	// A stream of unknown length goes in parts, even an empty one.
+	for _, content := range []string{"", "hello"} {
+		options := minio.PutObjectOptions{PartSize: 5 << 20, UserTags: map[string]string{"from": "a stream"}}
+		_, err = client.PutObject(ctx, *b.Bucket, "stream", strings.NewReader(content), -1, options)
+		require.NoError(t, err)
+		b.Requires("stream", []byte(content))
+		tags, err := client.GetObjectTagging(ctx, *b.Bucket, "stream", minio.GetObjectTaggingOptions{})
+		require.NoError(t, err)
+		require.Equal(t, options.UserTags, tags.ToMap())
+	}
+
 	for _, name := range awkwardNames {
 		put(name, []byte(name), minio.PutObjectOptions{})
 		object, err := client.GetObject(ctx, *b.Bucket, name, minio.GetObjectOptions{})
