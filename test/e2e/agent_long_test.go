@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
@@ -51,11 +52,7 @@ volumes: [{name: work, emptyDir: {}}]`)
 		_, err := command(stdin, "kubectl", "--namespace", consumer, "exec", "--stdin", pod, "--container=app", "--", "sh", "-ec", script)
 		return err
 	}
-	path, err := exec.LookPath("restic")
-	require.NoError(t, err)
-	restic, err := os.ReadFile(path)
-	require.NoError(t, err)
-	require.NoError(t, inPod(string(restic), "cat >restic; chmod +x restic"))
+	copyRestic(t, inPod)
 	require.NoError(t, inPod(recipes.Script(t, "restic", `
 export HOME=/work TMPDIR=/work PATH=/work:$PATH RESTIC_PASSWORD=test DATA=/work/data
 mkdir data
@@ -74,7 +71,7 @@ diff -r data restored
 `), "cat >script; touch ready"))
 
 	// The recipe goes on while the store's pod is gone.
-	eventually(t, "the first backup is made", func() error { return inPod("", "test -e halfway") })
+	require.NoError(t, inPod("", "until test -e halfway; do sleep 0.2; done"))
 	kubectl(t, systemNamespace, "delete", "pod", storev1.StoreName+"-0-0", timeoutFlag)
 	require.NoError(t, inPod("", "touch go-on"))
 	require.Contains(t, awaitSuccess(t, consumer, pod), "no errors were found")
@@ -84,4 +81,29 @@ diff -r data restored
 	require.Greater(t, strings.Count(log, "Got a key"), 3, log)
 	require.Regexp(t, `Gave a key back.*$`, log)
 	require.NotContains(t, mustRun(t, platformd, "bucket", "keys", "backups", "-n", owner), consumer)
+}
+
+// copyRestic puts this machine's restic into a pod's /work. conda-forge's build needs no library, but it does need the
+// system's loader, which busybox's image lacks.
+func copyRestic(t *testing.T, inPod func(stdin, script string) error) {
+	t.Helper()
+	copyFile := func(from, to string) {
+		content, err := os.ReadFile(from)
+		require.NoError(t, err)
+		require.NoError(t, inPod(string(content), fmt.Sprintf("cat >%s; chmod +x %[1]s", to)))
+	}
+	path, err := exec.LookPath("restic")
+	require.NoError(t, err)
+	copyFile(path, "restic.bin")
+	binary, err := elf.Open(path)
+	require.NoError(t, err)
+	defer binary.Close()
+	start := "/work/restic.bin"
+	if section := binary.Section(".interp"); section != nil {
+		loader, err := section.Data()
+		require.NoError(t, err)
+		copyFile(strings.TrimRight(string(loader), "\x00"), "loader")
+		start = "/work/loader " + start
+	}
+	require.NoError(t, inPod("#!/bin/sh\nexec "+start+` "$@"`, "cat >restic; chmod +x restic; ./restic version"))
 }
