@@ -3,6 +3,8 @@ package bucket_test
 import (
 	"bytes"
 	"context"
+	"crypto/hmac"
+	"crypto/sha1"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
@@ -12,6 +14,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -69,6 +72,13 @@ func TestTheAgentServesAStockClientWithTheFixedKey(t *testing.T) {
 	direct.Requires("presigned", hello)
 	status, _ = fetch(t, b, http.MethodPut, strings.Replace(presigned.URL, "/presigned", "/other", 1), hello, nil)
 	require.Equal(t, http.StatusForbidden, status)
+
+	expires := strconv.FormatInt(time.Now().Add(time.Hour).Unix(), 10)
+	signature := hmac.New(sha1.New, []byte("platformd"))
+	fmt.Fprintf(signature, "GET\n\n\n%s\n/%s/presigned", expires, *b.Bucket)
+	version2 := url.Values{"AWSAccessKeyId": {"platformd"}, "Expires": {expires}, "Signature": {base64.StdEncoding.EncodeToString(signature.Sum(nil))}}
+	_, reply = fetch(t, b, http.MethodGet, "http://"+agent.Address+"/"+*b.Bucket+"/presigned?"+version2.Encode(), nil, nil)
+	require.Equal(t, string(hello), string(reply), "boto3 presigns with version 2")
 
 	t.Log("A bucket in the host name")
 	b.With(func(o *s3.Options) {

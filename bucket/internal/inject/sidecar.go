@@ -110,12 +110,14 @@ func (s sidecar) probe() *yaml.Node {
 	return snippet(`command: [%s, bucket, agent, --probe, %q]`, binary, "--listen="+s.listen.String())
 }
 
+// connectionVolume spells out the token's default lifetime. The sources are one field to kubectl apply, which would
+// otherwise see a change every time.
 func (s sidecar) connectionVolume() *yaml.Node {
 	return snippet(`
 name: %q
 projected:
   sources:
-    - serviceAccountToken: {path: token, audience: %s}
+    - serviceAccountToken: {path: token, audience: %s, expirationSeconds: 3600}
     - configMap: {name: %q, items: [{key: %s, path: ca.crt}]}
 `, s.name(), v1alpha1.Audience, s.configMap, v1alpha1.KeyCACert)
 }

@@ -61,7 +61,7 @@ spec:
       - name: s3-agent-logs
         projected:
           sources:
-          - serviceAccountToken: {path: token, audience: system-s3-sts}
+          - serviceAccountToken: {path: token, audience: system-s3-sts, expirationSeconds: 3600}
           - configMap: {name: logs-s3-connection, items: [{key: S3_CA_CERT, path: ca.crt}]}
       initContainers:
       - name: s3-agent-logs
