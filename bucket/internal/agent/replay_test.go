@@ -66,16 +66,16 @@ func TestWhereABrokenDownloadGoesOn(t *testing.T) {
 		response     http.Response
 		want         *remainder
 	}{
-		{"a whole object goes on after the bytes that were sent", "GET", http.Response{StatusCode: 200, ContentLength: 100, Header: object}, &remainder{"e", 10, 99}},
+		{"a whole object goes on after the bytes that were sent", "GET", http.Response{StatusCode: http.StatusOK, ContentLength: 100, Header: object}, &remainder{"e", 10, 99}},
 		{
 			"a range keeps its end", "GET",
-			http.Response{StatusCode: 206, ContentLength: 30, Header: http.Header{"Etag": {"e"}, "Content-Range": {"bytes 50-79/100"}}}, &remainder{"e", 60, 79},
+			http.Response{StatusCode: http.StatusPartialContent, ContentLength: 30, Header: http.Header{"Etag": {"e"}, "Content-Range": {"bytes 50-79/100"}}}, &remainder{"e", 60, 79},
 		},
-		{"a range that is not stated does not", "GET", http.Response{StatusCode: 206, ContentLength: 30, Header: object}, nil},
-		{"a listing does not", "GET", http.Response{StatusCode: 200, ContentLength: 100, Header: http.Header{}}, nil},
-		{"a document about an object does not", "GET", http.Response{StatusCode: 200, ContentLength: 100, Header: http.Header{"Etag": {"e"}}}, nil},
-		{"the reply to a write does not", "PUT", http.Response{StatusCode: 200, ContentLength: 100, Header: object}, nil},
-		{"an error does not", "GET", http.Response{StatusCode: 412, ContentLength: 100, Header: object}, nil},
+		{"a range that is not stated does not", "GET", http.Response{StatusCode: http.StatusPartialContent, ContentLength: 30, Header: object}, nil},
+		{"a listing does not", "GET", http.Response{StatusCode: http.StatusOK, ContentLength: 100, Header: http.Header{}}, nil},
+		{"a document about an object does not", "GET", http.Response{StatusCode: http.StatusOK, ContentLength: 100, Header: http.Header{"Etag": {"e"}}}, nil},
+		{"the reply to a write does not", "PUT", http.Response{StatusCode: http.StatusOK, ContentLength: 100, Header: object}, nil},
+		{"an error does not", "GET", http.Response{StatusCode: http.StatusPreconditionFailed, ContentLength: 100, Header: object}, nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			rest, resumable := remainderOf(c.method, &c.response, 10)
