@@ -105,21 +105,21 @@ func encode(tree *yaml.Node, style layout) (string, error) {
 	return out.String(), err
 }
 
-// layoutOf takes the indent from the last nested mapping, and the style of lists from the last list.
+// layoutOf follows the document's first nested mapping and its first list.
 func layoutOf(root *yaml.Node) layout {
-	style := defaultLayout
+	indents := map[yaml.Kind]int{}
 	walk(root, func(node *yaml.Node) {
 		for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
 			key, value := node.Content[i], node.Content[i+1]
-			switch {
-			case value.Style&yaml.FlowStyle != 0 || value.Line == key.Line:
-			case value.Kind == yaml.MappingNode && value.Column > key.Column:
-				style.indent = value.Column - key.Column
-			case value.Kind == yaml.SequenceNode:
-				style.compact = value.Column < key.Column+style.indent
+			_, known := indents[value.Kind]
+			if !known && value.Style&yaml.FlowStyle == 0 && value.Line > key.Line {
+				indents[value.Kind] = value.Column - key.Column
 			}
 		}
 	})
+	style := layout{indent: max(indents[yaml.MappingNode], defaultLayout.indent)}
+	listIndent, hasList := indents[yaml.SequenceNode]
+	style.compact = hasList && listIndent < style.indent
 	return style
 }
 
