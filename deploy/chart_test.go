@@ -133,6 +133,13 @@ func TestDangerousRightsAreGrantedOnlyWhenAsked(t *testing.T) {
 	require.True(t, grants(t, objects, "ci", "serviceaccounts"))
 	require.False(t, grants(t, objects, "", "serviceaccounts"))
 	require.False(t, grants(t, objects, "", "rolebindings"))
+
+	// STS reads accounts to revoke their keys, which must not bring back the right to act as one.
+	for _, role := range ofKind[rbacv1.ClusterRole](t, render(t, "--set=pipeline.namespaces={ci}"), "ClusterRole") {
+		for _, rule := range role.Rules {
+			require.NotContains(t, rule.Verbs, "impersonate", role.Name)
+		}
+	}
 }
 
 func TestSTSCanChangeNothingOutsideItsNamespace(t *testing.T) {

@@ -44,6 +44,8 @@ func (b *clientBody) Read(p []byte) (int, error) {
 		return n, io.EOF
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return n, s3error.StalledBody("The client sent nothing for %s.", b.timeout)
+	case isRefusal(err):
+		return n, err
 	default:
 		return n, s3error.IncompleteBody("The body ended early.")
 	}

@@ -119,3 +119,16 @@ func (s *sequencer) confirmWrite(ctx context.Context, x *exchange, resp *http.Re
 		return s3error.WriteConflict("The object was written or deleted while this write was under way. Nothing was written. Try again.")
 	}
 }
+
+// requireLatestIsRead fails if a read through this member misses a write that another has.
+func (s *sequencer) requireLatestIsRead(ctx context.Context, x *exchange) error {
+	anywhere, err := s.latestVersion(ctx, x, true)
+	if err != nil {
+		return err
+	}
+	here, err := s.latestVersion(ctx, x, false)
+	if err == nil && here.ID != anywhere.ID {
+		return s3error.Unavailable("A write of this object was cut short, and has not reached every replica yet. Nothing was written. Try again.")
+	}
+	return err
+}

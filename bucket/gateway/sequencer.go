@@ -197,3 +197,23 @@ func (r *committingReader) Read(p []byte) (int, error) {
 	}
 	return n, io.EOF
 }
+
+// rewrite runs a change that reads the object and stores it again, with no other write in between.
+func (s *sequencer) rewrite(ctx context.Context, x *exchange, change func(context.Context, *exchange) error) error {
+	held, err := s.locks.acquire(ctx, []writelock.Name{writelock.NameOf(x.caller.Bucket, x.storedName())}, true)
+	if err != nil {
+		return err
+	}
+	c := &sequencedChange{held: held}
+	outcomeKnown := false
+	defer func() { c.unlock(outcomeKnown) }()
+	if held.inDoubt() {
+		if err := s.requireLatestIsRead(ctx, x); err != nil {
+			return err
+		}
+	}
+	c.committed = true
+	err = change(context.WithoutCancel(ctx), x)
+	outcomeKnown = err == nil || (isRefusal(err) && s3error.From(err).Status < http.StatusInternalServerError)
+	return err
+}

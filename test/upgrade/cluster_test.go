@@ -101,7 +101,7 @@ func upgrade(t *testing.T, released, today builds, dir, namespace string, flags 
 		}
 		return nil
 	})
-	writeThroughPinnedGateways(s, flags)
+	writeThroughPinnedGateways(s, today, flags)
 	require.NoError(t, process.Symlink(today.platformd, podBinary))
 	if len(storePods(s)) > 1 {
 		objects.writeBesideOlderGateways(s)
@@ -112,8 +112,9 @@ func upgrade(t *testing.T, released, today builds, dir, namespace string, flags 
 
 // writeThroughPinnedGateways has today's daemon make a bucket while the store's pods keep the release's gateway, as they do
 // when the helper image is pinned.
-func writeThroughPinnedGateways(s *sandboxtest.Space, flags []string) {
-	d := s.Daemon(s.T, append([]string{"bucket", "sts"}, flags...)...)
+func writeThroughPinnedGateways(s *sandboxtest.Space, today builds, flags []string) {
+	d, err := s.StartDaemonFrom(today.platformd, append([]string{"bucket", "sts"}, flags...)...)
+	require.NoError(s.T, err)
 	defer d.Stop()
 	s.Put("{apiVersion: v1, kind: Namespace, metadata: {name: pinned, labels: {heritage: deckhouse}}}")
 	b := s.In(s.T, "pinned").Bucket("pinned", "64Mi")
