@@ -177,3 +177,37 @@ func TestAConditionalWriteAndALongUpload(t *testing.T) {
 	require.Equal(t, http.StatusOK, finish())
 	b.Requires("plain", large)
 }
+
+// A change of tags stores the object again, and an abort can remove it. Neither may undo a write that was acknowledged.
+func TestTagsAndAbortsLoseNoWrite(t *testing.T) {
+	b := newSpace(t).Bucket("racing", "64Mi")
+	ctx := t.Context()
+	for round := range 10 {
+		key := fmt.Sprint("tagged-", round)
+		tags := &s3types.Tagging{TagSet: []s3types.Tag{{Key: new("k"), Value: new("v")}}}
+		b.MustWrite(key, noise("older", 5000))
+		require.Equal(t, map[string]int{"ok": 2}, race(2, func(i int) error {
+			if i == 0 {
+				return second(b.PutObjectTagging(ctx, &s3.PutObjectTaggingInput{Bucket: b.Bucket, Key: &key, Tagging: tags}))
+			}
+			return b.Write(ctx, key, hello)
+		}))
+		b.Requires(key, hello)
+
+		key = fmt.Sprint("aborted-", round)
+		upload := beginUpload(t, b, key)
+		part, err := putPart(ctx, b, key, upload, 1, hello)
+		require.NoError(t, err)
+		var completion error
+		require.Equal(t, map[string]int{"ok": 1, "404 NoSuchUpload": 1}, race(2, func(i int) error {
+			if i == 0 {
+				return second(b.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: b.Bucket, Key: &key, UploadId: upload}))
+			}
+			_, completion = b.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
+				Bucket: b.Bucket, Key: &key, UploadId: upload, MultipartUpload: &s3types.CompletedMultipartUpload{Parts: []s3types.CompletedPart{part}},
+			})
+			return completion
+		}))
+		require.Equal(t, completion == nil, slices.Contains(names(t, b), key))
+	}
+}

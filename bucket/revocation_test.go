@@ -182,7 +182,7 @@ func TestRevokingAKeyCutsItsTransfers(t *testing.T) {
 	s.Run("bucket", "revoke", "media", "--key", holder.Key().AccessKeyID)
 	_, _ = sender.Write([]byte{0}) // It fails if the refusal has come already.
 	require.NoError(t, sender.Close())
-	require.Regexp(t, "^403 .*revoked", <-uploaded)
+	require.Regexp(t, "(?s)^403 .*revoked", <-uploaded)
 	require.Equal(t, []string{"large"}, names(t, b))
 	received, err := io.Copy(io.Discard, download.Body)
 	require.ErrorIs(t, err, io.ErrUnexpectedEOF)

@@ -15,8 +15,6 @@ import (
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
-const conditionalWrites = true
-
 // takeCondition moves a write's condition out of the request for Garage, which would ignore it.
 func takeCondition(x *exchange) (precondition.Condition, error) {
 	condition, err := precondition.Parse(x.out.header)

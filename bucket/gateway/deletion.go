@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"context"
 	"encoding/xml"
 
 	"github.com/platformd/platformd/bucket/internal/s3error"
@@ -56,18 +55,13 @@ func parseDeletion(body []byte) (deletion, error) {
 	return batch, nil
 }
 
-// rewriteDeletion refuses the whole batch if any entry names a version that has been replaced.
-func (t *translator) rewriteDeletion(ctx context.Context, x *exchange, body []byte) ([]byte, error) {
+// rewriteDeletion returns the batch in a form that Garage cannot misread.
+func rewriteDeletion(x *exchange, body []byte) ([]byte, error) {
 	batch, err := parseDeletion(body)
 	if err != nil {
 		return nil, err
 	}
-	for _, object := range batch.Objects {
-		if err := t.requireVersion(ctx, x, object.Key, object.Version, checkDeletedVersion); err != nil {
-			return nil, err
-		}
-		x.batch = append(x.batch, object.Key)
-	}
+	x.deleted = batch.Objects
 	x.mendSuccess = editingDocument(batch.mendResult)
 	return xml.Marshal(batch)
 }

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"bytes"
-	"context"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -143,7 +142,7 @@ func (x *exchange) readBody() ([]byte, error) {
 }
 
 // rewriteDocument replaces the body of a request that says what to delete by one that Garage cannot misread.
-func (t *translator) rewriteDocument(ctx context.Context, x *exchange) error {
+func rewriteDocument(x *exchange) error {
 	body, err := x.readBody()
 	if err != nil {
 		return err
@@ -151,7 +150,7 @@ func (t *translator) rewriteDocument(ctx context.Context, x *exchange) error {
 	if x.op == putLifecycle {
 		body, err = rewriteLifecycle(body)
 	} else {
-		body, err = t.rewriteDeletion(ctx, x, body)
+		body, err = rewriteDeletion(x, body)
 	}
 	x.out.payload = payloadOf(body)
 	return err

@@ -76,7 +76,7 @@ func New(c Config) *Gateway {
 	revoked := newRevokedKeys(revokedFile(c.RevokedFile), c.RevokedWait, c.Log)
 	locks := newLocks()
 	members := followMembers(client, locks, c.Root, c.Log)
-	sequencer := &sequencer{root: c.Root, s3: s3, locks: locks, members: members}
+	sequencer := &sequencer{root: c.Root, s3: s3, locks: locks, members: members, translator: translator, revoked: revoked}
 	admin := &adminAPI{token: c.Root.AdminToken(), transport: adminTransport, quotas: quotas, disk: disk, names: names, locks: locks, written: written, revoked: revoked}
 	return &Gateway{
 		root:           c.Root,

@@ -19,6 +19,20 @@ const (
 	slowLock = 250 * time.Millisecond
 	// releaseDelay lets the end of one plain write travel with the start of the next.
 	releaseDelay = 20 * time.Millisecond
+	// expiryInterval is how often doubts are checked for their end.
+	expiryInterval = 5 * time.Second
+)
+
+// lockMode says which other writes a lock keeps out.
+type lockMode uint8
+
+const (
+	// shared keeps out only those with one of the other two modes.
+	shared lockMode = iota
+	// exclusive keeps out all. It cannot be had unless that is certain.
+	exclusive
+	// exclusiveIfPossible keeps out all that are known, and can be had whenever shared can.
+	exclusiveIfPossible
 )
 
 // locks lets writes wait for the locks that a writelock.Table grants.
@@ -46,11 +60,17 @@ type lock struct {
 }
 
 // acquire waits for a lock on all of the names.
-func (l *locks) acquire(ctx context.Context, names []writelock.Name, exclusive bool) (*lock, error) {
+func (l *locks) acquire(ctx context.Context, names []writelock.Name, mode lockMode) (*lock, error) {
 	start := time.Now()
-	wanted := &lock{locks: l, intent: writelock.Intent{ID: l.lastID.Add(1), Names: names, Exclusive: exclusive, Since: start.UnixMicro()}}
+	wanted := &lock{locks: l, intent: writelock.Intent{
+		ID:         l.lastID.Add(1),
+		Names:      names,
+		Exclusive:  mode != shared,
+		BestEffort: mode == exclusiveIfPossible,
+		Since:      start.UnixMicro(),
+	}}
 	patience := sharedWait
-	if exclusive {
+	if mode == exclusive {
 		patience = exclusiveWait
 	}
 	for {
@@ -60,7 +80,7 @@ func (l *locks) acquire(ctx context.Context, names []writelock.Name, exclusive b
 		}
 		if time.Since(start) > patience {
 			wanted.release()
-			return nil, lockRefusal(verdict, exclusive)
+			return nil, lockRefusal(verdict, mode)
 		}
 		select {
 		case <-changed:
@@ -90,14 +110,14 @@ func (l *locks) try(intent writelock.Intent) (verdict writelock.Verdict, changed
 	return verdict, l.changed
 }
 
-func lockRefusal(verdict writelock.Verdict, exclusive bool) error {
+func lockRefusal(verdict writelock.Verdict, mode lockMode) error {
 	switch {
-	case verdict == writelock.Contended && exclusive:
+	case verdict == writelock.Contended && mode == exclusive:
 		return s3error.WriteConflict("Another write of this object is under way, or its replica does not answer. Nothing was written. Try again.")
 	case verdict == writelock.Contended:
-		return s3error.SlowDown("A conditional write of this object is under way, or its replica does not answer. Nothing was written. Try again.")
-	case exclusive:
-		return s3error.Unavailable("A conditional write needs most of the store's replicas, and each must have heard from all others since its start. " +
+		return s3error.SlowDown("A write of this object that must go first is under way, or its replica does not answer. Nothing was written. Try again.")
+	case mode == exclusive:
+		return s3error.Unavailable("A conditional write or a change of tags needs most of the store's replicas, and each must have heard from all others since its start. " +
 			"Nothing was written. See `kubectl get module/system-s3`, and try again.")
 	default:
 		return s3error.Unavailable("Too few of the store's replicas answer. Nothing was written. Try again.")
@@ -114,6 +134,19 @@ func (l *locks) change(edit func(*writelock.Table)) {
 	if l.table.NeedsView() {
 		l.viewWanted.raise()
 	}
+}
+
+func (l *locks) expireDoubts(ctx context.Context) {
+	for sleep(ctx, expiryInterval) == nil {
+		l.change(func(t *writelock.Table) { t.Expire(time.Now()) })
+	}
+}
+
+// wasCutShort reports whether a recent write of the object may have reached too few replicas.
+func (l *locks) wasCutShort(name writelock.Name) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.table.WasCutShort(name)
 }
 
 // wakeWaiters needs l.mu.
@@ -157,7 +190,7 @@ func (k *lock) abandon() {
 	k.locks.change(func(t *writelock.Table) { t.Abandon(k.intent, time.Now()) })
 }
 
-// inDoubt is for an exclusive lock on one name, as is settle.
+// inDoubt is for an exclusive lock whose first name is an object, as is settle.
 func (k *lock) inDoubt() bool {
 	k.locks.mu.Lock()
 	defer k.locks.mu.Unlock()

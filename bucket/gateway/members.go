@@ -52,6 +52,7 @@ func followMembers(local *garage.Client, locks *locks, root accesskey.Root, log 
 	ctx, stop := context.WithCancel(context.Background())
 	m.stop = stop
 	m.tasks.Go(func() { m.run(ctx) })
+	m.tasks.Go(func() { locks.expireDoubts(ctx) })
 	return m
 }
 

@@ -183,7 +183,7 @@ const limitingPrefix = "X-Amz-If-"
 // rejectUnsupportedHeaders refuses the headers of a change that Garage ignores. A client that trusted its 200 would lose data.
 func rejectUnsupportedHeaders(op operation, h http.Header) error {
 	for name := range h {
-		if conditionalWrites && op.takesCondition(name) {
+		if op.takesCondition(name) {
 			continue
 		}
 		if slices.Contains(limitingHeaders, name) || strings.HasPrefix(name, limitingPrefix) {

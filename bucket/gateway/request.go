@@ -31,8 +31,8 @@ type exchange struct {
 	caller caller
 	op     operation
 	out    garageRequest
-	// batch holds the names that DeleteObjects deletes, as Garage reads them.
-	batch []string
+	// deleted holds what DeleteObject or DeleteObjects deletes, by the names that Garage reads.
+	deleted []deletedObject
 	// tags are those that PutObjectTagging sets.
 	tags objectnote.Tags
 	// mendSuccess, if set, edits a successful reply of Garage before it is relayed.
@@ -131,7 +131,7 @@ func (g *Gateway) serve(ctx context.Context, x *exchange) error {
 	case getTags:
 		return g.getTags(ctx, x)
 	case putTags, deleteTags:
-		return g.retag(ctx, x)
+		return g.writer.sequencer.rewrite(ctx, x, g.retag)
 	case deleteObject, deleteObjects, abortUpload, deleteLifecycle:
 		return g.writer.remove(ctx, x)
 	case putLifecycle:

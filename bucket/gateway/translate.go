@@ -25,7 +25,7 @@ func (t *translator) translate(ctx context.Context, x *exchange) error {
 	}
 	switch x.op {
 	case putLifecycle, deleteObjects:
-		return t.rewriteDocument(ctx, x)
+		return rewriteDocument(x)
 	case putTags:
 		body, err := x.readBody()
 		if err != nil {
@@ -34,7 +34,8 @@ func (t *translator) translate(ctx context.Context, x *exchange) error {
 		x.tags, err = parseTagging(body)
 		return err
 	case deleteObject:
-		return t.requireVersion(ctx, x, key, x.target.Query.Get("versionId"), checkDeletedVersion)
+		x.deleted = []deletedObject{{Key: key, Version: x.target.Query.Get("versionId")}}
+		return nil
 	default:
 		return nil
 	}

@@ -6,7 +6,8 @@ const steadyKeys = 2
 // keyToTakeOver returns the live key that must give way to a newcomer at the limit, if any. live is in the order of issue.
 //
 // A client whose key is revoked fails until it gets another, so the spare keys of a pod that hoards go first. A pod
-// loses a key that it may need only to an account that would otherwise be locked out.
+// loses a key that it may need only to an account that would otherwise be locked out. Nobody takes more than a healthy
+// consumer holds, since even a hoard may be in use.
 func keyToTakeOver(live []Entry, newcomer Entry) (Entry, bool) {
 	byAccount, byPod := map[string]int{}, map[podOfAccount]int{}
 	for _, e := range live {
@@ -17,7 +18,7 @@ func keyToTakeOver(live []Entry, newcomer Entry) (Entry, bool) {
 
 	isSpare := func(e Entry) bool {
 		mayTake := e.Subject == newcomer.Subject || isRicher(byAccount[e.Subject], ownAccount)
-		return mayTake && byPod[podOf(e)] > steadyKeys && isRicher(byPod[podOf(e)], ownPod)
+		return mayTake && ownPod < steadyKeys && byPod[podOf(e)] > steadyKeys && isRicher(byPod[podOf(e)], ownPod)
 	}
 	if spare, found := oldestOfHighest(live, isSpare, func(e Entry) int { return byPod[podOf(e)] }); found {
 		return spare, true

@@ -39,6 +39,7 @@ func TestWhoGivesWayAtTheLimit(t *testing.T) {
 		"an account with many pods gives one key to one with none":   {holders: "a1 a2 a3 a3", newcomer: "b1", want: "a3#2"},
 		"and a second, so that the other can renew":                  {holders: "a1 a2 a3 b1", newcomer: "b1", want: "a1#0"},
 		"but a crash loop takes no third from pods that need theirs": {holders: "a1 a2 a3 a4 a5 a6 b1 b1", newcomer: "b1"},
+		"nor from a pod whose many processes each have one":          {holders: "a1 a1 a1 a1 a1 a1 b1 b1", newcomer: "b1"},
 		"a new pod of a rich account takes nothing from a poor one":  {holders: "b b b a1 a2 a3 a4", newcomer: "a5"},
 		"accounts that hold only what they need lose nothing":        {holders: "a a b b", newcomer: "c"},
 		"even a limit of two is not one account's alone":             {holders: "a a", newcomer: "b", want: "a#0"},

@@ -193,9 +193,16 @@ func (c *client) read(key string) error {
 	return nil
 }
 
+var ways = []string{"put", "put", "put", "stream", "copy", "multipart", "delete", "delete"}
+
 // step makes one write, and reports whether the gateway could serve.
 func (c *client) step(ctx context.Context, key string) bool {
-	write := call{key: key, way: []string{"put", "put", "put", "stream", "copy", "multipart", "delete", "delete"}[c.random.IntN(8)]}
+	if c.random.IntN(20) == 0 {
+		// This stores the object again and is left out of the history, in which it must change nothing.
+		tags := &s3types.Tagging{TagSet: []s3types.Tag{{Key: new("serial"), Value: new(fmt.Sprint(c.id, "/", c.serial))}}}
+		_, _ = c.bucket.PutObjectTagging(ctx, &s3.PutObjectTaggingInput{Bucket: c.bucket.Bucket, Key: &key, Tagging: tags})
+	}
+	write := call{key: key, way: ways[c.random.IntN(len(ways))]}
 	switch roll := c.random.IntN(5); {
 	case roll == 0:
 	case roll < 3 && write.way != "delete":

@@ -106,7 +106,7 @@ func (o *storedObjects) writeBesideOlderGateways(s *sandboxtest.Space) {
 	o.onceAvailable("a write through the first new gateway", func() error { return b.Write(ctx, "mixed", nil) })
 
 	_, err := b.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: b.Bucket, Key: new("mixed"), IfMatch: new("*")})
-	require.ErrorContains(o.t, err, "A conditional write needs most of the store's replicas")
+	require.ErrorContains(o.t, err, "needs most of the store's replicas")
 	o.onceAvailable("a deletion through it", func() error {
 		_, err := b.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: b.Bucket, Key: new("mixed")})
 		return err

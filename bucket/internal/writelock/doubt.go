@@ -1,6 +1,7 @@
 package writelock
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -11,7 +12,7 @@ const (
 	// startupDoubt allows for the pass that a node makes 20 s after its start.
 	startupDoubt = time.Minute
 	// maxDoubts keeps Messages small. Beyond it every name is in doubt.
-	maxDoubts = 1000
+	maxDoubts = 200
 )
 
 // Abandon is Release for a write whose outcome is not known.
@@ -21,10 +22,13 @@ func (t *Table) Abandon(intent Intent, now time.Time) {
 }
 
 // InDoubt reports whether a read of the object must ask every member. The caller holds the exclusive lock.
-func (t *Table) InDoubt(name Name) bool {
+func (t *Table) InDoubt(name Name) bool { return t.WasCutShort(name) || t.WasCutShort(everyName) }
+
+// WasCutShort reports whether a Doubt names this very object.
+func (t *Table) WasCutShort(name Name) bool {
 	for state := range t.states {
 		for _, doubt := range state.Doubts {
-			if (doubt.Name == name || doubt.Name == everyName) && !t.isSettled(doubt) {
+			if doubt.Name == name && !t.isSettled(doubt) {
 				return true
 			}
 		}
@@ -59,18 +63,23 @@ func (t *Table) doubt(until time.Time, names ...Name) {
 	if len(t.view.Members) == 1 || len(names) == 0 {
 		return
 	}
-	if len(t.own.Doubts)+len(names) > maxDoubts {
-		for _, doubt := range t.own.Doubts {
-			until = time.UnixMicro(max(until.UnixMicro(), doubt.Until))
-		}
-		t.own.Doubts = nil
-		names = []Name{everyName}
-	}
 	for _, name := range names {
 		t.own.Doubts = append(t.own.Doubts, Doubt{Name: name, Until: until.UnixMicro()})
 	}
+	// Of each name, keep the Doubt that lasts longest.
+	slices.SortFunc(t.own.Doubts, func(a, b Doubt) int { return cmp.Compare(b.Until, a.Until) })
+	longest := t.own.Doubts[0].Until
+	slices.SortStableFunc(t.own.Doubts, func(a, b Doubt) int { return cmp.Compare(a.Name, b.Name) })
+	t.own.Doubts = slices.CompactFunc(t.own.Doubts, func(a, b Doubt) bool { return a.Name == b.Name })
+	if len(t.own.Doubts) > maxDoubts {
+		t.own.Doubts = []Doubt{{Name: everyName, Until: longest}}
+	}
 	t.own.Revision++
 }
+
+// Expire ends this gateway's Doubts that are over. Call it now and then: only their author can end them, since only
+// while it runs has its Garage passed the write on.
+func (t *Table) Expire(now time.Time) { t.dropDoubts(now) }
 
 // dropDoubts removes this gateway's Doubts that are over or settled, and what it says about Doubts that nobody has.
 func (t *Table) dropDoubts(now time.Time) {
@@ -89,19 +98,19 @@ func (t *Table) dropDoubts(now time.Time) {
 	}
 }
 
-// adoptStopped turns the Intents of stopped processes into Doubts of this one, and forgets the States that have been adopted.
-func (t *Table) adoptStopped(now time.Time) {
+// recoverStopped turns the Intents of stopped processes into Doubts of this one, and forgets the States that have been recovered.
+func (t *Table) recoverStopped(now time.Time) {
 	for process, state := range t.others {
-		if !t.isAdopted(state) && t.view.hasStopped(state) {
-			t.adopt(state, now)
+		if !t.isRecovered(state) && t.view.hasStopped(state) {
+			t.recover(state, now)
 		}
-		if t.isAdopted(state) {
+		if t.isRecovered(state) {
 			delete(t.others, process)
 		}
 	}
 }
 
-func (t *Table) adopt(stopped State, now time.Time) {
+func (t *Table) recover(stopped State, now time.Time) {
 	for _, intent := range stopped.Intents {
 		t.doubt(now.Add(doubtLife), intent.Names...)
 	}
@@ -112,17 +121,17 @@ func (t *Table) adopt(stopped State, now time.Time) {
 			t.doubt(time.UnixMicro(until), doubt.Name)
 		}
 	}
-	if t.own.Adopted == nil {
-		t.own.Adopted = map[string]uint64{}
+	if t.own.Recovered == nil {
+		t.own.Recovered = map[string]uint64{}
 	}
-	t.own.Adopted[stopped.Process] = stopped.Revision
+	t.own.Recovered[stopped.Process] = stopped.Revision
 	t.own.Revision++
 }
 
-// isAdopted is false for a later revision than the adopted one, which may have Intents that nobody has adopted yet.
-func (t *Table) isAdopted(stopped State) bool {
+// isRecovered is false for a later revision than the recovered one, which may have Intents that nobody has recovered yet.
+func (t *Table) isRecovered(stopped State) bool {
 	for state := range t.states {
-		if state.Adopted[stopped.Process] >= stopped.Revision {
+		if state.Recovered[stopped.Process] >= stopped.Revision {
 			return true
 		}
 	}

@@ -9,10 +9,10 @@ import (
 
 // peer is how far the exchange with one other member has come.
 type peer struct {
-	// memory is what the member last said of itself.
-	memory Memory
-	// stored gives, for each Memory, the last of our revisions that the member stored while it had at least that much.
-	stored [Whole + 1]uint64
+	// sync is what the member last said of itself.
+	sync Sync
+	// stored gives, for each Sync, the last of our revisions that the member stored while it was at least that far.
+	stored [Synced + 1]uint64
 	// asked is set once a Message to it has been answered or has failed, and heard once one has been answered.
 	asked, heard bool
 	// outdated is set while the member runs a release that has no locks.
@@ -60,7 +60,7 @@ func (t *Table) Revision() uint64 { return t.own.Revision }
 // IsBehind reports whether a member should be sent a Message.
 func (t *Table) IsBehind(node string) bool {
 	p := t.peer(node)
-	return p.stored[p.memory] < t.own.Revision || (!p.heard && !p.outdated)
+	return p.stored[p.sync] < t.own.Revision || (!p.heard && !p.outdated)
 }
 
 // MessageTo returns all that this gateway knows. The Message stays as it is when the table changes.
@@ -69,8 +69,8 @@ func (t *Table) MessageTo(node string) Message {
 	states[0].Intents = slices.Clone(t.own.Intents)
 	states[0].Doubts = slices.Clone(t.own.Doubts)
 	states[0].Settled = slices.Clone(t.own.Settled)
-	states[0].Adopted = maps.Clone(t.own.Adopted)
-	return Message{Version: MessageVersion, From: t.view.Self, To: node, Memory: t.memory, States: states}
+	states[0].Recovered = maps.Clone(t.own.Recovered)
+	return Message{Version: MessageVersion, From: t.view.Self, To: node, Sync: t.sync, States: states}
 }
 
 // Answer stores a peer's Message, and returns the reply.
@@ -99,7 +99,7 @@ func (t *Table) NoteReply(revision uint64, reply Message, now time.Time) error {
 func (t *Table) NoteOutdated(node string, revision uint64, now time.Time) {
 	p := t.peer(node)
 	p.outdated = true
-	p.memory = Partial
+	p.sync = PartlySynced
 	p.noteStored(revision)
 	t.update(now)
 }
@@ -112,20 +112,20 @@ func (t *Table) NoteSilence(node string, now time.Time) {
 
 func (p *peer) noteStored(revision uint64) {
 	p.asked = true
-	for memory := range p.memory + 1 {
-		p.stored[memory] = max(p.stored[memory], revision)
+	for sync := range p.sync + 1 {
+		p.stored[sync] = max(p.stored[sync], revision)
 	}
 }
 
 func (t *Table) merge(m Message) error {
 	switch {
-	case m.Version != MessageVersion || m.Memory > Whole:
+	case m.Version != MessageVersion || m.Sync > Synced:
 		return fmt.Errorf("the message has format %d, and this gateway reads format %d", m.Version, MessageVersion)
 	case m.To == "" || m.To != t.view.Self:
 		return fmt.Errorf("the message is for the node %.16q, and this is %.16q", m.To, t.view.Self)
 	}
 	p := t.peer(m.From)
-	p.memory = m.Memory
+	p.sync = m.Sync
 	p.outdated = false
 	for _, state := range m.States {
 		if state.Process != t.own.Process && state.Revision > t.others[state.Process].Revision {
@@ -137,31 +137,31 @@ func (t *Table) merge(m Message) error {
 
 // update draws the conclusions from whatever has just been learnt.
 func (t *Table) update(now time.Time) {
-	t.adoptStopped(now)
+	t.recoverStopped(now)
 	t.dropDoubts(now)
-	if memory := t.memoryNow(); memory > t.memory {
-		t.memory = memory
+	if sync := t.syncNow(); sync > t.sync {
+		t.sync = sync
 		t.own.Revision++
 		// Nobody remembers what this member was writing when it stopped, as after all of them have stopped at once.
-		if memory == Whole && len(t.own.Adopted) == 0 {
+		if sync == Synced && len(t.own.Recovered) == 0 {
 			t.doubt(now.Add(startupDoubt), everyName)
 		}
 	}
 }
 
-func (t *Table) memoryNow() Memory {
+func (t *Table) syncNow() Sync {
 	if t.NeedsView() {
-		return Blank
+		return Unsynced
 	}
-	memory := Whole
+	sync := Synced
 	for _, node := range t.view.Members {
 		switch p := t.peer(node); {
 		case node == t.view.Self || p.heard:
 		case p.asked:
-			memory = Partial
+			sync = PartlySynced
 		default:
-			return Blank
+			return Unsynced
 		}
 	}
-	return memory
+	return sync
 }

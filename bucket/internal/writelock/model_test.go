@@ -115,7 +115,7 @@ func (m *model) step() {
 // isRecovered reports whether the last fault is over.
 func (m *model) isRecovered() bool {
 	return !slices.ContainsFunc(m.gateways, func(g *modelGateway) bool {
-		return g.table.memory < Whole || g.table.View().Layout < m.view.Layout
+		return g.table.sync < Synced || g.table.View().Layout < m.view.Layout
 	})
 }
 

@@ -22,12 +22,21 @@ func NameOf(bucket accesskey.BucketID, object string) Name {
 	return Name(binary.BigEndian.Uint64(sum[:]) | 1) // never everyName
 }
 
+// NameOfUpload stands for a multipart upload.
+func NameOfUpload(bucket accesskey.BucketID, id string) Name {
+	// No object's name has this byte, which is not UTF-8.
+	return NameOf(bucket, "\xff"+id)
+}
+
 // Intent is a lock that a gateway holds or wants.
 type Intent struct {
 	// ID is unique within one process.
 	ID        uint64 `json:"id"`
 	Names     []Name `json:"names"`
 	Exclusive bool   `json:"exclusive,omitzero"`
+	// BestEffort asks no more of the other gateways than a shared lock does. It is for a write that has no condition, and
+	// must go on whenever a plain one can.
+	BestEffort bool `json:"-"`
 	// Since is when the write arrived, in Unix microseconds. It decides who goes first, and nothing else.
 	Since int64 `json:"since"`
 }
@@ -65,21 +74,21 @@ type State struct {
 	Doubts  []Doubt  `json:"doubts,omitempty"`
 	// Settled lists the Doubts, whoever has them, that a later write has made moot.
 	Settled []Doubt `json:"settled,omitempty"`
-	// Adopted gives the revision of each stopped process whose Intents and Doubts are now among this State's Doubts.
-	Adopted map[string]uint64 `json:"adopted,omitempty"`
+	// Recovered gives the revision of each stopped process whose Intents and Doubts are now among this State's Doubts.
+	Recovered map[string]uint64 `json:"recovered,omitempty"`
 }
 
-// Memory says how much a gateway knows of the Intents from before its start.
-type Memory uint8
+// Sync says how much a gateway knows of the Intents from before its start.
+type Sync uint8
 
 const (
-	// Blank has not asked every member yet.
-	Blank Memory = iota
-	// Partial has asked, and some member has not answered. That is enough for a plain write, which must go on while one
+	// Unsynced has not asked every member yet.
+	Unsynced Sync = iota
+	// PartlySynced has asked, and some member has not answered. That is enough for a plain write, which must go on while one
 	// replica is down and another restarts.
-	Partial
-	// Whole has heard from every member.
-	Whole
+	PartlySynced
+	// Synced has heard from every member.
+	Synced
 )
 
 // MessageVersion is the version of Message's format.
@@ -91,6 +100,6 @@ type Message struct {
 	// From and To are nodes. To is checked because another pod may have been given a member's address.
 	From   string  `json:"from"`
 	To     string  `json:"to"`
-	Memory Memory  `json:"memory"`
+	Sync   Sync    `json:"sync"`
 	States []State `json:"states"`
 }

@@ -6,9 +6,9 @@ import (
 
 // Table is one gateway's own State and its copies of the others'. It is not safe for concurrent use.
 type Table struct {
-	view   View
-	own    State
-	memory Memory
+	view View
+	own  State
+	sync Sync
 	// others is keyed by process, and peers by node.
 	others map[string]State
 	peers  map[string]*peer
@@ -51,7 +51,7 @@ func (t *Table) Try(intent Intent) Verdict {
 	switch {
 	case conflicts:
 		return Contended
-	case !t.isConfirmed(revision, intent.Exclusive):
+	case !t.isConfirmed(revision, intent.Exclusive && !intent.BestEffort):
 		return Unconfirmed
 	default:
 		return Granted
@@ -95,18 +95,18 @@ func (t *Table) conflicts(intent Intent) (found, earlier bool) {
 	return found, false
 }
 
-// isConfirmed reports whether a majority with enough memory has stored this revision, or a later one.
-func (t *Table) isConfirmed(revision uint64, exclusive bool) bool {
+// isConfirmed reports whether a majority that is synced far enough has stored this revision, or a later one.
+func (t *Table) isConfirmed(revision uint64, strict bool) bool {
 	if t.isViewStale() {
 		return false
 	}
-	needed := Partial
-	if exclusive {
-		needed = Whole
+	needed := PartlySynced
+	if strict {
+		needed = Synced
 	}
 	votes := 0
 	for _, node := range t.view.Voters {
-		if node == t.view.Self && t.memory >= needed {
+		if node == t.view.Self && t.sync >= needed {
 			votes++
 		}
 		if node != t.view.Self && t.peer(node).stored[needed] >= revision {

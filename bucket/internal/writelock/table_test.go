@@ -149,6 +149,14 @@ func TestWhoGetsALock(t *testing.T) {
 			s.tables["b"].NoteSilence("a", s.now)
 			return s.try(s.intent(shared, object), "c", "b")
 		}, Granted},
+		{"and for an abort", func(s *store) Verdict {
+			s.start("b")
+			s.exchange("b", "c")
+			s.tables["b"].NoteSilence("a", s.now)
+			abort := s.intent(exclusive, object)
+			abort.BestEffort = true
+			return s.try(abort, "c", "b")
+		}, Granted},
 		{"a restarted peer that has not asked everyone counts for nothing", func(s *store) Verdict {
 			s.start("b")
 			return s.try(s.intent(shared, object), "c", "b")
@@ -215,6 +223,11 @@ func TestWhenAnObjectIsInDoubt(t *testing.T) {
 		{"not once Garage has had time to copy the write", func(s *store) { abandon(s); s.now = s.now.Add(doubtLife) }, false},
 		{"not once another gateway has written it anew", func(s *store) { abandon(s); s.tables["b"].Settle(object) }, false},
 		{"still after another object was written anew", func(s *store) { abandon(s); s.tables["b"].Settle(otherObject) }, true},
+		{"not when another object fails again and again", func(s *store) {
+			for range maxDoubts + 1 {
+				s.tables["a"].Abandon(s.intent(shared, otherObject), s.now)
+			}
+		}, false},
 		{"when too many other objects are", func(s *store) {
 			for i := range Name(maxDoubts + 1) {
 				s.tables["a"].Abandon(s.intent(shared, 100+i), s.now)
@@ -236,6 +249,18 @@ func TestWhenAnObjectIsInDoubt(t *testing.T) {
 			require.Len(t, s.tables["c"].others, 2, "stopped processes are forgotten")
 		})
 	}
+}
+
+func TestAnIdleGatewayTellsItsPeersWhenADoubtIsOver(t *testing.T) {
+	s := newStore(t, "a", "b", "c")
+	s.tables["a"].Abandon(s.hold(shared, "a", "b"), s.now)
+	s.exchangeAll("a", "b", "c")
+	s.tables["a"].Expire(s.now.Add(doubtLife - time.Second))
+	require.False(t, s.tables["a"].IsBehind("b"))
+	s.tables["a"].Expire(s.now.Add(doubtLife))
+	require.True(t, s.tables["a"].IsBehind("b"))
+	s.exchange("a", "b")
+	require.False(t, s.tables["b"].InDoubt(object))
 }
 
 func TestAMessageForAnotherNodeOrInALaterFormatIsRefused(t *testing.T) {
