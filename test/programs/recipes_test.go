@@ -124,15 +124,22 @@ first=$!
 await test -s turns
 TF_VAR_who=impatient tofu apply -auto-approve 2>refusal && exit 1
 grep 'PreconditionFailed' refusal
-TF_VAR_who=second step2 >second.log &
+(tofu() { exec tofu "$@"; }; TF_VAR_who=second TF_LOG=debug TF_LOG_PATH=requests step2 >second.log) &
 second=$!
-await grep 'Acquiring state lock' second.log
+await grep --no-messages 'Acquiring state lock' second.log
 outlast_key
-test "$(cat turns)" = 'first begins'
 
+# OpenTofu gives up if the lock goes between its refused write and its read of the holder. So hold it still in one of
+# its pauses, which are seconds long by now, while the lock is released.
+count_tries() { grep --count 'HTTP Response Received.*GetObject' requests; }
+has_tried() { test "$(count_tries)" -ge "$1"; }
+await has_tried $(($(count_tries) + 1))
+kill -STOP $second
+test "$(cat turns)" = 'first begins'
 kill_store_after 0
 touch go-on
 wait $first
+kill -CONT $second
 wait $second
 test "$(echo $(cat turns))" = 'first begins first ends second begins second ends'
 grep '1 added, 0 changed, 1 destroyed' second.log
