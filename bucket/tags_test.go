@@ -3,6 +3,7 @@ package bucket_test
 import (
 	"bytes"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,7 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/platformd/platformd/bucket/garage"
 	"github.com/platformd/platformd/deploy/sandbox/sandboxtest"
+	"github.com/platformd/platformd/shared/accesskey"
 )
 
 // tagsOf returns an object's tags as "key=value key=value".
@@ -129,14 +132,40 @@ func TestAChangeOfTagsLeavesTheObjectAsItWas(t *testing.T) {
 		assert.Equal(t, before, traitsOf(t, b, key), key)
 		b.Requires(key, content)
 	}
+
+	t.Log("Release 0.1.0 did not note which kind of CRC an upload had")
+	direct := behindTheGateway(t, s, b)
+	mustComplete(t, direct, uploadParts(t, direct, s3.CreateMultipartUploadInput{Key: new("older"), ChecksumAlgorithm: "CRC32", ChecksumType: "FULL_OBJECT"}, twoParts...))
+	require.NoError(t, putTag(t, b, "older", "done"))
+	checksumOf := func(key string) string {
+		object, err := b.HeadObject(ctx, &s3.HeadObjectInput{Bucket: b.Bucket, Key: &key, ChecksumMode: "ENABLED"})
+		require.NoError(t, err)
+		return *object.ChecksumCRC32
+	}
+	assert.Equal(t, checksumOf("full"), checksumOf("older"))
+
 	assert.NotContains(t, send(t, b, "GET", "?uploads", "", nil), "<Upload>")
 	assert.Regexp(t, "^403 ", outcome(putTag(t, s.Open("media", "reader"), "small", "no")))
 	assert.Regexp(t, "^404 NoSuchKey", outcome(putTag(t, writer, "none", "no")))
 
 	unfinished := uploadParts(t, b, s3.CreateMultipartUploadInput{Key: new("small")}, twoParts...)
-	assert.Regexp(t, "^409 OperationAborted: The upload "+*unfinished.UploadId, outcome(putTag(t, b, "small", "no")))
+	assert.Regexp(t, "^409 OperationAborted: An upload of this name is unfinished", outcome(putTag(t, b, "small", "no")))
+	assert.NotContains(t, outcome(putTag(t, writer, "small", "no")), *unfinished.UploadId, "listing uploads needs the read grant")
 	mustComplete(t, b, unfinished)
 	b.Requires("small", slices.Concat(twoParts...))
+}
+
+// behindTheGateway returns a client of Garage itself.
+func behindTheGateway(t *testing.T, s *sandboxtest.Space, b *sandboxtest.Bucket) *sandboxtest.Bucket {
+	stored, err := s.Garage(t).BucketByAlias(t.Context(), *b.Bucket)
+	require.NoError(t, err)
+	key := s.Root(t).Internal(stored.ID, accesskey.ReadWrite)
+	transport := garage.SocketTransport(s.StoreSocket(t, "s3.sock"))
+	t.Cleanup(transport.CloseIdleConnections)
+	return b.WithKey(key.ID, key.Secret).With(func(o *s3.Options) {
+		o.BaseEndpoint = new("http://127.0.0.1")
+		o.HTTPClient = &http.Client{Transport: transport}
+	})
 }
 
 func TestAFullBucketTakesTagsAndARepeatedCompletion(t *testing.T) {

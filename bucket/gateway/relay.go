@@ -60,7 +60,7 @@ func (x *exchange) stream(resp *http.Response) error {
 		case err != nil:
 			return fmt.Errorf("%w: %w", errReplyBroken, err)
 		case resp.ContentLength < 0:
-			// A long copy sends white space to keep the client from timing out.
+			// A reply of unknown length is passed on as it comes.
 			_ = x.control.Flush()
 		}
 	}

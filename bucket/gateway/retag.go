@@ -76,7 +76,14 @@ func (g *Gateway) storeNote(ctx context.Context, x *exchange, object http.Header
 		// The parts count towards the bucket's usage until they are joined.
 		defer g.writer.written.record(x.caller.Bucket)
 		defer g.writer.quotas.noteDeletion(x.caller.Bucket)
-		err = copier.inParts(ctx, sum, currentOf(versions).PartSizes())
+		sizes := currentOf(versions).PartSizes()
+		err = copier.inParts(ctx, sum, sizes)
+		if refusalCode(err) == checksumMismatch && sum.kind == composite {
+			// Release 0.1.0 did not note that an upload had asked for a CRC of the whole object.
+			sum.kind = fullObject
+			copier.note.FullChecksum = true
+			err = copier.inParts(ctx, sum, sizes)
+		}
 	} else {
 		err = copier.whole(ctx)
 	}
@@ -89,6 +96,9 @@ func (g *Gateway) storeNote(ctx context.Context, x *exchange, object http.Header
 	return g.confirmTags(ctx, x)
 }
 
+// checksumMismatch is Garage's code for a completion whose parts do not give the expected checksum.
+const checksumMismatch = "InvalidDigest"
+
 var signsOfAnotherWrite = []string{"PreconditionFailed", "NoSuchKey", "NoSuchUpload"}
 
 // checkRetag refuses to write an object again if that could cost another write. etag is that of the object as it was read.
@@ -100,7 +110,7 @@ func checkRetag(versions []garage.InspectedVersion, etag string) error {
 		// A write that finishes ends every upload of that name which began before it. One that the gateway left behind
 		// when it was killed may go.
 		if note, _ := objectnote.Read(v.Header()); v.Uploading && !note.Retagged {
-			return s3error.Conflict("The upload %s of this name is unfinished, and a change of tags would end it. Complete or abort it first.", v.ID)
+			return s3error.Conflict("An upload of this name is unfinished, and a change of tags would end it. Complete or abort it first; ListMultipartUploads has its id.")
 		}
 	}
 	return nil
@@ -177,10 +187,14 @@ func (c selfCopy) inParts(ctx context.Context, sum objectChecksum, sizes []int64
 		return errors.Join(err, c.abort(ctx, upload))
 	}
 
-	// There is no abort after this point: one that met the completion would remove the object.
-	completion := c.request(http.MethodPost, sigv4.Query{upload}, nil)
+	completion := c.request(http.MethodPost, sigv4.Query{upload}, http.Header{sum.algorithm.header(): {sum.value}, checksumTypeHeader: {sum.kind}})
 	completion.payload = payloadOf(parts.encode())
-	return c.commit(ctx, completion)
+	err = c.commit(ctx, completion)
+	// After any other error the completion may be under way, and an abort that met it would remove the object.
+	if refusalCode(err) == checksumMismatch {
+		return errors.Join(err, c.abort(ctx, upload))
+	}
+	return err
 }
 
 func (c selfCopy) copyParts(ctx context.Context, upload sigv4.Param, sizes []int64) (parts partList, err error) {
