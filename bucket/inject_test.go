@@ -43,6 +43,9 @@ func TestAnInjectedPodPassesTheRestrictedProfile(t *testing.T) {
 	require.Regexp(t, `--image.*"platformd" not found`, s.Refused("bucket", "inject", "logs", file), "the sandbox's daemon has no Deployment")
 
 	one := s.Run("bucket", "inject", "logs", file, "--image=platformd:1", "--tls", "--key-secret=own")
+	injected := manifestFile(t, one)
+	require.Equal(t, one, s.Run("bucket", "inject", "logs", injected))
+	require.NotRegexp(t, "--tls-dir|--key-file", s.Run("bucket", "inject", "logs", injected, "--tls=false", "--key-secret="))
 	long := "other/" + strings.Repeat("long.", 15) + "name"
 	s.Put("%s", s.Run("bucket", "inject", long, manifestFile(t, one), "--image=platformd:1"))
 	require.Equal(t, "Always Always", s.Get(corev1.SchemeGroupVersion.WithResource("pods"), "app", "{.spec.initContainers[*].restartPolicy}"))

@@ -44,6 +44,8 @@ func injectCommand(conn *cli.Connection) *cobra.Command {
 			if options.Bucket.Namespace == "" && cmd.Flags().Changed("namespace") {
 				options.Bucket.Namespace = options.Namespace
 			}
+			options.DropTLS = cmd.Flags().Changed("tls") && !options.TLS
+			options.DropKeySecret = cmd.Flags().Changed("key-secret") && options.KeySecret == ""
 			options.DefaultImage = sync.OnceValues(func() (string, error) { return daemonImage(cmd.Context(), conn) })
 			manifest, err := readManifest(cmd, file)
 			if err != nil {

@@ -34,6 +34,10 @@ type Options struct {
 	TLS         bool
 	KeySecret   string
 	KeyLifetime time.Duration
+
+	// DropTLS and DropKeySecret take away what an agent that is already there would otherwise keep.
+	DropTLS       bool
+	DropKeySecret bool
 }
 
 // Result is the new manifest, and what its author should know about it.

@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -128,6 +129,44 @@ func TestValuesKeepTheirMeaning(t *testing.T) {
 	}
 }
 
+func TestJSONStringsComeOutAsTheyWentIn(t *testing.T) {
+	for _, value := range []string{"\tindented\nline\n", "\n\ta", "\n", "\n\n a\n", " a\n\tb", "a\n---\nb\n\n", "a\u2028b\n", "\u0085", "a\r\n", "\x00", "<<", "null", ""} {
+		t.Run(fmt.Sprintf("%q", value), func(t *testing.T) {
+			want := map[string]any{"kind": "Secret", "stringData": map[string]any{"f": value, value: "key"}, "list": []any{value}}
+			secret, err := json.Marshal(want)
+			require.NoError(t, err)
+			manifest, _ := mustInject(t, string(secret)+`{"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"name": "app"}]}}`)
+			first, _, _ := strings.Cut(manifest, "\n"+separator)
+			var got map[string]any
+			require.NoError(t, yaml.Unmarshal([]byte(first+"\n"), &got))
+			require.Equal(t, want, got)
+		})
+	}
+}
+
+func TestAnEmptyValueInBracesStaysEmpty(t *testing.T) {
+	got, _ := mustInject(t, podWith("containers:\n- name: app\n  env:\n  - {name: B, value: }\n  - {name: C, valueFrom}"))
+	require.Subset(t, envOf(specOf(t, got).Containers[0]), map[string]string{"B": "", "C": ""})
+}
+
+func TestTheAgentLeavesAPortThatAContainerHasSinceDeclared(t *testing.T) {
+	first, _ := mustInject(t, podWith("containers:\n- name: app"))
+	got, notes := mustInject(t, strings.Replace(first, "- name: app\n", "- name: app\n    ports: [{containerPort: 9000}]\n", 1))
+	spec := specOf(t, got)
+	require.Contains(t, spec.InitContainers[0].Args, "--listen=127.0.0.1:9001")
+	require.Equal(t, "http://127.0.0.1:9001", envOf(spec.Containers[0])["S3_ENDPOINT"])
+	require.Regexp(t, "moves from port 9000.* to 9001", strings.Join(notes, " "))
+}
+
+func TestANewImageChangesNothingElse(t *testing.T) {
+	first, _ := mustInject(t, plainPod, func(o *Options) {
+		o.TLS = true
+		o.KeySecret = "own"
+	})
+	got, _ := mustInject(t, first, func(o *Options) { o.Image = "platformd:2" })
+	require.Equal(t, strings.Replace(first, "platformd:1", "platformd:2", 1), got)
+}
+
 func TestAnAnchorDoesNotCarryTheVariablesToOtherContainers(t *testing.T) {
 	manifest := podWith("containers:\n- &base\n  name: a\n  env: &env [{name: X, value: x}]\n- {name: b, env: *env}\n- {<<: *base, name: c}")
 	for i, name := range []string{"a", "b", "c"} {
@@ -181,9 +220,13 @@ func TestInjectingAgainFollowsTheFlagsAndKeepsEdits(t *testing.T) {
 	})
 	require.Len(t, spec.Containers[0].VolumeMounts, 1, "the program gets neither the token nor the store's CA")
 
-	_, err := Inject([]byte(secured), options())
+	drop := func(o *Options) {
+		o.DropTLS = true
+		o.DropKeySecret = true
+	}
+	_, err := Inject([]byte(secured), options(drop))
 	require.ErrorContains(t, err, "beyond loopback", "dropping the key must not open the port to all")
-	back, _ := mustInject(t, secured, func(o *Options) { o.Listen, o.Image = "127.0.0.1:9000", "platformd:1" })
+	back, _ := mustInject(t, secured, drop, func(o *Options) { o.Listen, o.Image = "127.0.0.1:9000", "platformd:1" })
 	require.Equal(t, edited, strings.Replace(back, " --key-lifetime=1m0s,", "", 1))
 }
 

@@ -8,7 +8,10 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const mergeTag = "!!merge"
+const (
+	mergeTag  = "!!merge"
+	stringTag = "!!str"
+)
 
 func resolve(node *yaml.Node) *yaml.Node {
 	if node != nil && node.Kind == yaml.AliasNode {
@@ -114,7 +117,10 @@ func indexByName(list []*yaml.Node, name string) int {
 // scalar returns a string, in quotes if any version of YAML would take it for something else.
 func scalar(value string) *yaml.Node {
 	node := new(yaml.Node)
-	_ = node.Encode(value) // A string always encodes.
+	// Encode writes the string and parses it back, which fails or changes it for some, such as lines that start with a tab.
+	if err := node.Encode(value); err != nil || node.Tag != stringTag || node.Value != value {
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: stringTag, Style: yaml.DoubleQuotedStyle, Value: value}
+	}
 	return node
 }
 

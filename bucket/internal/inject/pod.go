@@ -68,10 +68,19 @@ func (p pod) inject(s sidecar, o Options) (notes []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.tls = o.TLS
-	s.keySecret = o.KeySecret
+	if earlier != nil {
+		s.tls = earlier.tls && !o.DropTLS
+		if !o.DropKeySecret {
+			s.keySecret = earlier.keySecret
+		}
+	}
+	s.tls = s.tls || o.TLS
+	s.keySecret = cmp.Or(o.KeySecret, s.keySecret)
 	if s.listen, err = p.chooseAddress(s, earlier, o.Listen); err != nil {
 		return nil, err
+	}
+	if earlier != nil && o.Listen == "" && s.listen != earlier.listen {
+		notes = append(notes, fmt.Sprintf("the agent moves from port %d, which a container now uses, to %d", earlier.listen.Port(), s.listen.Port()))
 	}
 	if err := p.checkExposure(s); err != nil {
 		return nil, err
@@ -145,10 +154,11 @@ func (p pod) chooseAddress(s sidecar, earlier *sidecar, flag string) (netip.Addr
 	}
 	userOf := func(address netip.AddrPort) string { return users[strconv.Itoa(int(address.Port()))] }
 
-	if flag == "" && earlier != nil {
-		return earlier.listen, nil
+	preferred := agent.DefaultListen
+	if earlier != nil {
+		preferred = earlier.listen.String()
 	}
-	address, err := agent.ParseListen(cmp.Or(flag, agent.DefaultListen))
+	address, err := agent.ParseListen(cmp.Or(flag, preferred))
 	for flag == "" && userOf(address) != "" {
 		address = netip.AddrPortFrom(address.Addr(), address.Port()+1)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"regexp"
 	"strings"
 
@@ -35,8 +36,10 @@ func readDocuments(file []byte) ([]*document, error) {
 		return nil, fmt.Errorf("save the manifest as UTF-8: %w", err)
 	}
 	content := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(file))
-	if converted, isJSON := jsonToYAML(content); isJSON {
-		content = converted
+	if objects := splitJSON(content); objects != nil {
+		if content, err = jsonToYAML(objects); err != nil {
+			return nil, err
+		}
 	}
 	if !strings.HasSuffix(content, "\n") {
 		content += "\n"
@@ -97,25 +100,66 @@ func parse(source string) (*yaml.Node, error) {
 	return &tree, nil
 }
 
-// jsonToYAML converts one JSON object, or several in a row, and keeps the order of keys.
-func jsonToYAML(content string) (_ string, isJSON bool) {
+// splitJSON returns one JSON object, or several in a row. It returns nil for anything else.
+func splitJSON(content string) (objects []json.RawMessage) {
 	if !strings.HasPrefix(strings.TrimSpace(content), "{") {
-		return "", false
+		return nil
 	}
-	var documents []string
 	for stream := json.NewDecoder(strings.NewReader(content)); ; {
 		var object json.RawMessage
-		if err := stream.Decode(&object); err != nil {
-			return strings.Join(documents, separator), errors.Is(err, io.EOF)
+		if err := stream.Decode(&object); errors.Is(err, io.EOF) {
+			return objects
+		} else if err != nil {
+			return nil
 		}
+		objects = append(objects, object)
+	}
+}
+
+// jsonToYAML keeps the order of keys, and fails rather than change a value.
+func jsonToYAML(objects []json.RawMessage) (string, error) {
+	documents := make([]string, len(objects))
+	for i, object := range objects {
 		tokens := json.NewDecoder(bytes.NewReader(object))
 		tokens.UseNumber()
-		converted, err := encode(jsonNode(tokens), defaultLayout)
+		tree := jsonNode(tokens)
+		converted, err := encodeLike(tree, object)
 		if err != nil {
-			return "", false
+			// The encoder gets some block scalars wrong.
+			walk(tree, quoteBlocks)
+			converted, err = encodeLike(tree, object)
 		}
-		documents = append(documents, converted)
+		if err != nil {
+			return "", fmt.Errorf("JSON object %d cannot be written as YAML; correct it, or give it in YAML: %w", i+1, err)
+		}
+		documents[i] = converted
 	}
+	return strings.Join(documents, separator), nil
+}
+
+// encodeLike writes a tree, and checks that the text means the same as the JSON.
+func encodeLike(tree *yaml.Node, object json.RawMessage) (string, error) {
+	written, err := encode(tree, defaultLayout)
+	if err != nil {
+		return "", err
+	}
+	var reread any
+	if err := yaml.Unmarshal([]byte(written), &reread); err != nil {
+		return "", err
+	}
+	// Going through JSON gives the numbers of both sides one type.
+	asJSON, err := json.Marshal(reread)
+	if err != nil {
+		return "", err
+	}
+	var got, want any
+	if err := errors.Join(json.Unmarshal(asJSON, &got), json.Unmarshal(object, &want)); err != nil {
+		return "", err
+	}
+	if !reflect.DeepEqual(got, want) {
+		return "", errors.New("a value would change")
+	}
+	return written, nil
 }
 
 // jsonNode reads one value of valid JSON. The YAML parser cannot: it refuses some of JSON's escapes.

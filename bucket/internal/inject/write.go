@@ -42,7 +42,7 @@ func (d *document) write() (string, error) {
 	}
 	style := layoutOf(d.original.Content[0])
 	markBlankLines(d.tree, strings.Split(d.source, "\n"))
-	for _, simplify := range []func(*yaml.Node){func(*yaml.Node) {}, unfold, quoteBlocks} {
+	for _, simplify := range []func(*yaml.Node){spellNulls, unfold, quoteBlocks} {
 		walk(d.tree, simplify)
 		written, err := encode(d.tree, style)
 		written = blankMarkLine.ReplaceAllString(written, "")
@@ -51,6 +51,18 @@ func (d *document) write() (string, error) {
 		}
 	}
 	return "", fmt.Errorf("%s cannot be written again without a loss; put its comments on lines of their own, or add the agent by hand", object{node: d.tree.Content[0]})
+}
+
+// spellNulls writes null for an empty value in braces or brackets, which the encoder would turn into an empty string.
+func spellNulls(node *yaml.Node) {
+	if node.Style&yaml.FlowStyle == 0 {
+		return
+	}
+	walk(node, func(inner *yaml.Node) {
+		if inner.Tag == "!!null" && inner.Value == "" {
+			inner.Value = "null"
+		}
+	})
 }
 
 func unfold(node *yaml.Node) {
