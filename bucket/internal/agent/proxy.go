@@ -31,13 +31,14 @@ var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 type proxy struct {
 	bucket   string
 	secret   string
+	inPod    bool
 	store    *storeClient
 	log      *slog.Logger
 	logLimit *rate.Limiter
 }
 
 func newProxy(bucket, secret string, store *storeClient, log *slog.Logger) *proxy {
-	return &proxy{bucket: bucket, secret: secret, store: store, log: log, logLimit: rate.NewLimiter(2, 20)}
+	return &proxy{bucket: bucket, secret: secret, inPod: runsInPod(), store: store, log: log, logLimit: rate.NewLimiter(2, 20)}
 }
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -63,6 +64,11 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (p *proxy) forward(r *http.Request, body io.Reader) (request, reply, error) {
+	if p.secret == FixedSecret {
+		if err := rejectWebPages(r, p.inPod); err != nil {
+			return request{}, reply{}, err
+		}
+	}
 	asked, signature, err := authenticate(r, p.bucket, p.secret, time.Now())
 	if err != nil {
 		return request{}, reply{}, err
@@ -136,7 +142,7 @@ var errStoreBrokeOff = errors.New("the store broke off its reply")
 func copyBody(w http.ResponseWriter, response *http.Response) (sent int64, _ error) {
 	buffer := buffers.Get().(*[bufferSize]byte)
 	defer buffers.Put(buffer)
-	// A long copy has no length, and sends white space that must reach the program at once to keep it from timing out.
+	// A reply with no length may come in small pieces, so each is passed on at once.
 	trickles := response.ContentLength < 0
 	filled := 0
 	for {
