@@ -2,7 +2,7 @@
 // against that key, signs it again with a temporary one, and sends it to the store.
 //
 // A request starts in proxy.ServeHTTP. keyring keeps the temporary key. What may be sent twice is decided in replay.go,
-// and where a broken download goes on in resume.go.
+// how long the store may be silent in silence.go, and where a broken download goes on in resume.go.
 package agent
 
 import (

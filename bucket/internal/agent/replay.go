@@ -2,7 +2,6 @@ package agent
 
 import (
 	"net/http"
-	"strings"
 )
 
 // attempt is what became of sending a request to the store once.
@@ -40,11 +39,11 @@ func (a attempt) storeIsAway() bool {
 
 // decideReplay never sends again what may have taken effect, unless that is harmless. A conditional write that has
 // succeeded would fail against itself, and the program would take its own lock for someone else's.
-func decideReplay(a attempt, idempotent, timeIsUp bool) verdict {
+func decideReplay(a attempt, repeatable, timeIsUp bool) verdict {
 	if !a.keyIsDead() && !a.storeIsAway() {
 		return passOn
 	}
-	harmless := a.keyIsDead() || !a.delivered || idempotent
+	harmless := a.keyIsDead() || !a.delivered || repeatable
 	switch {
 	case harmless && !a.bodyLost && !timeIsUp:
 		return sendAgain
@@ -55,25 +54,18 @@ func decideReplay(a attempt, idempotent, timeIsUp bool) verdict {
 	}
 }
 
-// isIdempotent reports whether a request that is served twice has the effect and the reply of one that is served once.
-func isIdempotent(r request) bool {
-	switch r.method {
-	case http.MethodGet, http.MethodHead:
-		return true
-	case http.MethodPut, http.MethodDelete:
-		// The second abort of an upload, or deletion of a version, finds nothing and gets 404.
-		removesByID := r.method == http.MethodDelete && (r.target.Query.Has("uploadId") || r.target.Query.Has("versionId"))
-		return !removesByID && !hasCondition(r.header)
-	default:
-		return false
-	}
+// isRepeatable reports whether serving a request again is harmless, whatever others have done in between. A plain write
+// or deletion is not: the second deletion of a lock would remove that of its next holder.
+func isRepeatable(r request) bool {
+	isPart := r.method == http.MethodPut && r.target.Query.Has("uploadId") && !isCopy(r)
+	return isRead(r) || isPart
 }
 
-func hasCondition(h http.Header) bool {
-	for name := range h {
-		if strings.HasPrefix(name, "If-") || strings.HasPrefix(name, "X-Amz-If-") || strings.HasPrefix(name, "X-Amz-Copy-Source-If-") {
-			return true
-		}
-	}
-	return false
+func isRead(r request) bool { return r.method == http.MethodGet || r.method == http.MethodHead }
+
+func isCopy(r request) bool { return r.header.Get("X-Amz-Copy-Source") != "" }
+
+// ignoresBody reports whether the store may act on a request without asking for its body.
+func ignoresBody(r request) bool {
+	return r.method == http.MethodDelete || isCopy(r) || r.target.Query.Has("uploads")
 }

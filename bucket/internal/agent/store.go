@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/xml"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptrace"
@@ -27,7 +28,7 @@ const (
 // storeClient sends requests to the store under the agent's key.
 type storeClient struct {
 	endpoint  url.URL
-	transport http.RoundTripper
+	transport *http.Transport
 	keys      *keyring
 	retryFor  time.Duration
 }
@@ -49,6 +50,7 @@ func (r reply) close() {
 // do sends a request as often as decideReplay allows. The caller must close the reply.
 func (s *storeClient) do(ctx context.Context, r request) (reply, error) {
 	deadline := time.Now().Add(s.retryFor)
+	wasSilent := false
 	for delay := firstRetryDelay; ; delay = min(2*delay, longestRetryDelay) {
 		k, err := s.keys.acquire(ctx, deadline)
 		if err != nil {
@@ -67,7 +69,13 @@ func (s *storeClient) do(ctx context.Context, r request) (reply, error) {
 			s.keys.accepted(k)
 		}
 
-		next := decideReplay(outcome, isIdempotent(r), time.Now().After(deadline))
+		timeIsUp := time.Now().After(deadline)
+		if errors.Is(sendErr, errSilent) && !wasSilent {
+			// Finding a gateway frozen can take all of the time. Another gateway still gets one try.
+			wasSilent = true
+			timeIsUp = false
+		}
+		next := decideReplay(outcome, isRepeatable(r), timeIsUp)
 		if next == passOn {
 			return answer, nil
 		}
@@ -99,7 +107,7 @@ func (s *storeClient) attempt(ctx context.Context, r request, body *bodyLoan, k 
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	out := s.sign(traced, r, k)
 	// Such a body waits until the gateway has accepted the key. If it never asks, the request can be sent again.
-	waitsForContinue := r.body.stream != nil || r.body.length > 0 && !isIdempotent(r)
+	waitsForContinue := r.body.stream != nil || r.body.length > 0 && !isRepeatable(r)
 	switch {
 	case waitsForContinue:
 		out.Header.Set("Expect", "100-continue")
@@ -110,17 +118,45 @@ func (s *storeClient) attempt(ctx context.Context, r request, body *bodyLoan, k 
 	}
 
 	var outcome attempt
-	response, err := s.transport.RoundTrip(out)
+	response, err := s.roundTrip(out, replySilence(r))
 	if err == nil {
 		outcome.status = response.StatusCode
 		outcome.code = s.errorCode(ctx, response, k)
 	}
 	if outcome.keyIsDead() || outcome.storeIsAway() {
 		withheld := waitsForContinue && body.takeBack()
-		outcome.delivered = connected.Load() && !withheld
+		outcome.delivered = connected.Load() && (!withheld || ignoresBody(r))
 		outcome.bodyLost = r.body.stream != nil && !withheld
 	}
 	return response, outcome, err
+}
+
+// roundTrip gives up on a store that is silent for too long. limit applies to the reply, and to each read of it.
+func (s *storeClient) roundTrip(out *http.Request, limit time.Duration) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(out.Context())
+	giveUp := func(cause error) {
+		if errors.Is(cause, errSilent) {
+			// The idle connections may lead to the same gateway.
+			s.transport.CloseIdleConnections()
+		}
+		cancel(cause)
+	}
+	sending := &watchdog{cancel: giveUp}
+	defer sending.stop()
+	trace := &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { sending.start(limit) }}
+	out = out.WithContext(httptrace.WithClientTrace(ctx, trace))
+	if out.Header.Get("Expect") != "" {
+		out.Body = watchedUpload{ReadCloser: out.Body, watchdog: sending}
+	}
+
+	sending.start(min(limit, writeSilence))
+	response, err := s.transport.RoundTrip(out)
+	if err != nil {
+		cancel(err)
+		return nil, context.Cause(ctx)
+	}
+	response.Body = watchedReply{ReadCloser: response.Body, watchdog: &watchdog{cancel: giveUp}, limit: limit}
+	return response, nil
 }
 
 // sign returns the request for the store, without its body.
@@ -142,7 +178,7 @@ func (s *storeClient) errorCode(ctx context.Context, response *http.Response, k 
 	// An older gateway has the code only in the body. The reply to a HEAD has none, so ask with a request that gets one.
 	if response.Request.Method == http.MethodHead && response.StatusCode == http.StatusForbidden {
 		listBuckets := request{method: http.MethodGet, target: sigv4.Target{Path: "/"}, header: http.Header{}, body: noPayload}
-		second, err := s.transport.RoundTrip(s.sign(ctx, listBuckets, k))
+		second, err := s.roundTrip(s.sign(ctx, listBuckets, k), readSilence)
 		if err != nil {
 			return ""
 		}

@@ -33,7 +33,7 @@ func newTransport(caFile string) *http.Transport {
 		MaxIdleConnsPerHost: 32,
 		// This is under the gateway's own limit, so that it never closes a connection that is about to be used.
 		IdleConnTimeout: 90 * time.Second,
-		// The gateway always answers Expect. A body that is sent unasked could not be sent again.
+		// The gateway always answers Expect. A body that is sent unasked could not be sent again, so writeSilence ends the wait first.
 		ExpectContinueTimeout: 10 * time.Minute,
 	}
 }
