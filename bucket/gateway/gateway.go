@@ -21,13 +21,15 @@ import (
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
-// Config is what a gateway needs. Only Metrics, RevokedFile and RevokedWait may be left out.
+// Config is what a gateway needs. Only Metrics, NewVolume, RevokedFile and RevokedWait may be left out.
 type Config struct {
 	Root accesskey.Root
 	// S3Socket and AdminSocket are the Unix sockets that Garage listens on.
 	S3Socket, AdminSocket string
 	// Volume measures the filesystem that holds Garage's data.
 	Volume func() (Volume, error)
+	// NewVolume says that Garage has not run on it before, so it holds no write that was cut short.
+	NewVolume bool
 	// Floor is the free space, in bytes, that writes must leave on every volume.
 	Floor int64
 	// StallTimeout is how long a client may send or take nothing in mid-transfer.
@@ -74,7 +76,7 @@ func New(c Config) *Gateway {
 	written := newWriteLog()
 	translator := &translator{names: names, garage: client}
 	revoked := newRevokedKeys(revokedFile(c.RevokedFile), c.RevokedWait, c.Log)
-	locks := newLocks()
+	locks := newLocks(c.NewVolume)
 	members := followMembers(client, locks, c.Root, c.Log)
 	sequencer := &sequencer{root: c.Root, s3: s3, locks: locks, members: members, translator: translator, revoked: revoked}
 	admin := &adminAPI{token: c.Root.AdminToken(), transport: adminTransport, quotas: quotas, disk: disk, names: names, locks: locks, written: written, revoked: revoked}

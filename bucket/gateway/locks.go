@@ -49,8 +49,8 @@ type locks struct {
 	links map[string]*peerLink
 }
 
-func newLocks() *locks {
-	return &locks{viewWanted: newSignal(), table: writelock.NewTable(rand.Text()), links: map[string]*peerLink{}}
+func newLocks(newVolume bool) *locks {
+	return &locks{viewWanted: newSignal(), table: writelock.NewTable(rand.Text(), newVolume), links: map[string]*peerLink{}}
 }
 
 // lock is held until release or abandon.

@@ -41,6 +41,7 @@ func (o options) run(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
+	newVolume := isNewVolume(o.data)
 	if err := errors.Join(prepareVolume(o.data, o.factor), o.writeConfig()); err != nil {
 		return err
 	}
@@ -51,6 +52,7 @@ func (o options) run(ctx context.Context, log *slog.Logger) error {
 		S3Socket:     o.s3Socket(),
 		AdminSocket:  o.adminSocket(),
 		Volume:       func() (gateway.Volume, error) { return gateway.MeasureVolume(o.data) },
+		NewVolume:    newVolume,
 		Floor:        o.floor,
 		StallTimeout: o.stallTimeout,
 		RevokedFile:  filepath.Join(o.data, "revoked.json"),

@@ -20,6 +20,12 @@ type volumeRecord struct {
 func metadataDir(volume string) string { return filepath.Join(volume, "meta") }
 func blocksDir(volume string) string   { return filepath.Join(volume, "blocks") }
 
+// isNewVolume must be asked before prepareVolume.
+func isNewVolume(volume string) bool {
+	_, err := os.Stat(metadataDir(volume))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 // prepareVolume readies a volume for a Garage with this replication factor. It can be killed at any point.
 func prepareVolume(volume string, factor int) error {
 	path := filepath.Join(volume, "platformd.json")

@@ -143,7 +143,7 @@ func (t *Table) update(now time.Time) {
 		t.sync = sync
 		t.own.Revision++
 		// Nobody remembers what this member was writing when it stopped, as after all of them have stopped at once.
-		if sync == Synced && len(t.own.Recovered) == 0 {
+		if sync == Synced && len(t.own.Recovered) == 0 && !t.newVolume {
 			t.doubt(now.Add(startupDoubt), everyName)
 		}
 	}

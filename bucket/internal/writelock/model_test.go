@@ -62,7 +62,7 @@ func TestNoHistoryGrantsTwoConflictingLocksOrStalls(t *testing.T) {
 
 func (m *model) start(node string) *modelGateway {
 	m.serial++
-	g := &modelGateway{node: node, table: NewTable(fmt.Sprint(node, "/", m.serial))}
+	g := &modelGateway{node: node, table: NewTable(fmt.Sprint(node, "/", m.serial), false)}
 	m.refresh(g)
 	return g
 }

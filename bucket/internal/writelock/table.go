@@ -6,9 +6,10 @@ import (
 
 // Table is one gateway's own State and its copies of the others'. It is not safe for concurrent use.
 type Table struct {
-	view View
-	own  State
-	sync Sync
+	newVolume bool
+	view      View
+	own       State
+	sync      Sync
 	// others is keyed by process, and peers by node.
 	others map[string]State
 	peers  map[string]*peer
@@ -16,9 +17,11 @@ type Table struct {
 	announcedAt map[uint64]uint64
 }
 
-// NewTable returns the table of a process that has just started. It grants nothing before SetView.
-func NewTable(process string) *Table {
+// NewTable returns the table of a process that has just started. It grants nothing before SetView. newVolume says that no
+// Garage has run on its volume before.
+func NewTable(process string, newVolume bool) *Table {
 	return &Table{
+		newVolume:   newVolume,
 		own:         State{Process: process, Revision: 1},
 		others:      map[string]State{},
 		peers:       map[string]*peer{},

@@ -19,6 +19,8 @@ type store struct {
 	view   View
 	tables map[string]*Table
 	ids    uint64
+	// newVolumes holds for the gateways that start from now on.
+	newVolumes bool
 }
 
 // newStore returns gateways that have all heard from each other, long enough ago for nothing to be in doubt.
@@ -35,7 +37,7 @@ func newStore(t *testing.T, nodes ...string) *store {
 
 func (s *store) start(node string) {
 	s.ids++
-	s.tables[node] = NewTable(node + string(rune('0'+s.ids)))
+	s.tables[node] = NewTable(node+string(rune('0'+s.ids)), s.newVolumes)
 	s.refresh(node)
 }
 
@@ -220,6 +222,7 @@ func TestWhenAnObjectIsInDoubt(t *testing.T) {
 		{"still after the doubter has restarted", func(s *store) { abandon(s); s.start("a") }, true},
 		{"not after an idle gateway has restarted", func(s *store) { s.start("a") }, false},
 		{"after all gateways have restarted at once", func(s *store) { s.start("a"); s.start("b"); s.start("c") }, true},
+		{"not in a store that is new", func(s *store) { s.newVolumes = true; s.start("a"); s.start("b"); s.start("c") }, false},
 		{"not once Garage has had time to copy the write", func(s *store) { abandon(s); s.now = s.now.Add(doubtLife) }, false},
 		{"not once another gateway has written it anew", func(s *store) { abandon(s); s.tables["b"].Settle(object) }, false},
 		{"still after another object was written anew", func(s *store) { abandon(s); s.tables["b"].Settle(otherObject) }, true},
