@@ -63,7 +63,7 @@ func (a bucketAdmin) setQuotas(ctx context.Context, e catalog.Entry, size int64)
 }
 
 // setKeys leaves the internal keys of these grants as the only ones that work. That also denies those of an earlier
-// root secret.
+// root secret, but last: by those a gateway knows that new ones are to come.
 func (a bucketAdmin) setKeys(ctx context.Context, before catalog.Entry, grants ...accesskey.Grants) (after catalog.Entry, err error) {
 	root := a.keys.Root()
 	id := before.ID
@@ -73,12 +73,6 @@ func (a bucketAdmin) setKeys(ctx context.Context, before catalog.Entry, grants .
 	}
 
 	after = before
-	for _, keyID := range before.KeysToDeny(wanted) {
-		after, err = a.record(a.client.Deny(ctx, id, keyID, garage.Permissions{Read: true, Write: true, Owner: true}))
-		if err != nil {
-			return after, err
-		}
-	}
 	for _, g := range grants {
 		key := root.Internal(id, g)
 		if before.Allows(key.ID, wanted[key.ID]) {
@@ -88,6 +82,12 @@ func (a bucketAdmin) setKeys(ctx context.Context, before catalog.Entry, grants .
 			return after, err
 		}
 		after, err = a.record(a.client.Allow(ctx, id, key.ID, wanted[key.ID]))
+		if err != nil {
+			return after, err
+		}
+	}
+	for _, keyID := range before.KeysToDeny(wanted) {
+		after, err = a.record(a.client.Deny(ctx, id, keyID, garage.Permissions{Read: true, Write: true, Owner: true}))
 		if err != nil {
 			return after, err
 		}

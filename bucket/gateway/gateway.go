@@ -59,6 +59,7 @@ type Gateway struct {
 	writer         *writer
 	members        *members
 	revoked        *revokedKeys
+	rekeying       *rekeying
 }
 
 // New returns a gateway. Garage need not be running yet.
@@ -92,6 +93,7 @@ func New(c Config) *Gateway {
 		admin:          admin.handler(),
 		translator:     translator,
 		revoked:        revoked,
+		rekeying:       &rekeying{root: c.Root, s3: s3, read: client.Bucket, known: map[accesskey.BucketID]keyCheck{}},
 		members:        members,
 		writer:         &writer{root: c.Root, s3: s3, sequencer: sequencer, translator: translator, quotas: quotas, disk: disk, written: written},
 	}

@@ -110,6 +110,9 @@ func (g *Gateway) prepare(x *exchange, r *http.Request, now time.Time) (err erro
 }
 
 func (g *Gateway) serve(ctx context.Context, x *exchange) error {
+	if err := g.rekeying.check(ctx, x); err != nil {
+		return err
+	}
 	if err := g.translator.translate(ctx, x); err != nil {
 		return err
 	}
