@@ -38,16 +38,17 @@ func Run(ctx context.Context, config *rest.Config, options Options, out io.Write
 	if err := options.validate(); err != nil {
 		return err
 	}
-	log, err := options.logger(out)
-	if err != nil {
-		return err
-	}
-	klog.SetSlogLogger(log)
 
 	// Caches and events outlive ctx, to serve the tasks while they drain.
 	process, exit := context.WithCancel(context.WithoutCancel(ctx))
 	defer exit()
 	stopEarly := context.AfterFunc(ctx, exit)
+
+	log, err := options.logger(logUntilExit{out: out, exited: process.Done()})
+	if err != nil {
+		return err
+	}
+	klog.SetSlogLogger(log)
 
 	metrics := prometheus.NewRegistry()
 	rt, err := newRuntime(process, config, options, metrics, log)
@@ -84,6 +85,22 @@ func Run(ctx context.Context, config *rest.Config, options Options, out io.Write
 		return nil
 	}
 	return election.run(ctx)
+}
+
+// logUntilExit drops what is logged once the process is exiting. client-go reports a watch that was stopped as a failure,
+// which would bury the real cause of the exit.
+type logUntilExit struct {
+	out    io.Writer
+	exited <-chan struct{}
+}
+
+func (l logUntilExit) Write(line []byte) (int, error) {
+	select {
+	case <-l.exited:
+		return len(line), nil
+	default:
+		return l.out.Write(line)
+	}
 }
 
 // setUp returns no election if no part needs a leader: such a process must not
