@@ -2,7 +2,9 @@ package bucket
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/platformd/platformd/bucket/garage"
 	"github.com/platformd/platformd/bucket/internal/catalog"
@@ -34,21 +36,61 @@ func (a bucketAdmin) read(ctx context.Context, id accesskey.BucketID) (catalog.E
 	return a.record(a.client.Bucket(ctx, id))
 }
 
+// readByAlias returns the bucket that an alias leads to, or nil if there is none.
+//
+// Garage adds an alias in two writes, and after a kill between them the bucket does not list it. This makes the second
+// write. Otherwise the alias would outlast its bucket, and could never be used again.
+func (a bucketAdmin) readByAlias(ctx context.Context, alias string) (*catalog.Entry, error) {
+	e, err := a.record(a.client.BucketByAlias(ctx, alias))
+	if garage.IsNotFound(err) {
+		return nil, nil
+	}
+	if err == nil && !slices.Contains(e.Aliases, alias) {
+		e, err = a.addAlias(ctx, e.ID, alias)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &e, nil
+}
+
 // readOwn returns the bucket that has a SystemBucket's owner alias, or nil if there is none.
 func (a bucketAdmin) readOwn(ctx context.Context, owner loop.Key) (*catalog.Entry, error) {
-	own, err := a.record(a.client.BucketByAlias(ctx, catalog.OwnerAlias(owner)))
+	own, err := a.readByAlias(ctx, catalog.OwnerAlias(owner))
+	if own != nil || err != nil {
+		return own, err
+	}
+	// After a deletion that was cut short, a bucket may list an alias that no longer leads to it.
+	listed := a.inventory.byOwner(owner)
+	if listed == nil {
+		return nil, nil
+	}
+	return a.readIfPresent(ctx, listed.ID)
+}
+
+// readIfPresent returns nil for a bucket that has gone.
+func (a bucketAdmin) readIfPresent(ctx context.Context, id accesskey.BucketID) (*catalog.Entry, error) {
+	e, err := a.read(ctx, id)
 	switch {
 	case garage.IsNotFound(err):
+		a.inventory.forget(id)
 		return nil, nil
 	case err != nil:
 		return nil, err
 	}
-	return &own, nil
+	return &e, nil
 }
 
 // create cannot make a second bucket for one owner: Garage refuses an alias that is taken.
 func (a bucketAdmin) create(ctx context.Context, owner loop.Key) (catalog.Entry, error) {
-	return a.record(a.client.CreateBucket(ctx, catalog.OwnerAlias(owner)))
+	alias := catalog.OwnerAlias(owner)
+	created, err := a.record(a.client.CreateBucket(ctx, alias))
+	if garage.IsConflict(err) {
+		// An earlier try has made it. This lets the next reconcile find it.
+		_, readErr := a.readByAlias(ctx, alias)
+		return created, errors.Join(err, readErr)
+	}
+	return created, err
 }
 
 func (a bucketAdmin) addAlias(ctx context.Context, id accesskey.BucketID, alias string) (catalog.Entry, error) {
@@ -102,10 +144,9 @@ func (a bucketAdmin) revokeKeys(ctx context.Context, e catalog.Entry) (catalog.E
 
 // markForDeletion records that the bucket is being deleted, and leaves only the daemon's own key working.
 func (a bucketAdmin) markForDeletion(ctx context.Context, e catalog.Entry) (_ catalog.Entry, err error) {
-	if !e.IsDeleting() {
-		if e, err = a.addAlias(ctx, e.ID, catalog.DeletingAlias(e.ID)); err != nil {
-			return e, err
-		}
+	// The alias is added even if the bucket lists it: after a deletion that was cut short, it may lead nowhere.
+	if e, err = a.addAlias(ctx, e.ID, catalog.DeletingAlias(e.ID)); err != nil {
+		return e, err
 	}
 	return a.setKeys(ctx, e, accesskey.Purge)
 }

@@ -40,6 +40,12 @@ func (d *deleter) deleteOrRetain(ctx context.Context, b *v1alpha1.SystemBucket) 
 		if err != nil {
 			return err
 		}
+		if own != nil && own.Name() == "" {
+			// Its name may be half added.
+			if _, err := admin.readByAlias(ctx, b.BucketName()); err != nil {
+				return err
+			}
+		}
 		deletion = catalog.DecideDeletion(b, own, d.store.CaughtUp())
 		switch deletion {
 		case catalog.Postpone:

@@ -115,7 +115,7 @@ func (p *Part) Setup(ctx context.Context, rt *daemon.Runtime) error {
 			recheck:     p.timing.recheck,
 		},
 	}
-	purger := &purger{config: rt.Config, modules: watched.modules, garage: access, allocator: allocator, deleter: deleter}
+	purger := &purger{config: rt.Config, modules: watched.modules, store: s3Store, garage: access, allocator: allocator, deleter: deleter}
 	poller := usagePoller{log: rt.Log, timing: p.timing, store: s3Store, garage: access, inventory: inventory, queues: queues}
 
 	queues.reconciles = rt.Loop("bucket", 3, controller.reconcile)

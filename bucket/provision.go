@@ -113,6 +113,9 @@ func (p *provisioner) act(ctx context.Context, admin bucketAdmin, in catalog.Inp
 	case catalog.Create, catalog.Adopt, catalog.Update:
 		var err error
 		result.bucket, result.observed.Stored, err = p.apply(ctx, admin, in)
+		if err == nil && decision.Action != catalog.Update {
+			p.queues.enqueuePurge() // A try that was cut short may have left a remnant.
+		}
 		return result, err
 	default:
 		return result, fmt.Errorf("bucket %s: the action %q is not implemented", key, decision.Action)

@@ -35,6 +35,7 @@ var packages = map[string]string{
 	"restic":                  "restic=0.18.1",
 	"tofu":                    "opentofu=1.11.5",
 	"crane":                   "crane=0.21.6",
+	"sqlite3":                 "sqlite=3.53.3",
 	// Debian's pgBackRest knows no later major version.
 	"postgres": "postgresql=15.18",
 }
