@@ -68,7 +68,7 @@ func (a bucketAdmin) readOwn(ctx context.Context, owner loop.Key) (*catalog.Entr
 	return a.readIfPresent(ctx, listed.ID)
 }
 
-// readIfPresent returns nil for a bucket that has gone.
+// readIfPresent returns nil for a bucket that has gone, and takes it out of the inventory.
 func (a bucketAdmin) readIfPresent(ctx context.Context, id accesskey.BucketID) (*catalog.Entry, error) {
 	e, err := a.read(ctx, id)
 	switch {

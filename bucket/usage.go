@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/platformd/platformd/bucket/garage"
 	"github.com/platformd/platformd/bucket/internal/catalog"
 	"github.com/platformd/platformd/bucket/internal/schedule"
@@ -128,15 +130,13 @@ func (p *usagePoller) read(ctx context.Context, admin bucketAdmin, id accesskey.
 	if !found {
 		return nil
 	}
-	after, err := admin.read(ctx, id)
-	switch {
-	case garage.IsNotFound(err):
-		// after is empty, so the owner is enqueued below, and finds its bucket missing.
-		p.inventory.forget(id)
-	case err != nil:
+	current, err := admin.readIfPresent(ctx, id)
+	if err != nil {
 		p.schedule.NoteFailure(id, time.Now())
 		return err
 	}
+	// For a bucket that has gone this is empty, so the owner is enqueued below, and finds its bucket missing.
+	after := ptr.Deref(current, catalog.Entry{})
 
 	written := p.schedule.WasWritten(id)
 	usageChanged := after.Bytes != before.Bytes || after.Objects != before.Objects
