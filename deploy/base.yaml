@@ -251,6 +251,23 @@ spec:
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                 type: object
+              integrity:
+                description: Integrity says for each member when its data was last
+                  checked, and what is damaged.
+                items:
+                  description: MemberIntegrity says how safe the data on one member
+                    is.
+                  properties:
+                    name:
+                      description: Name is the member's.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   describes.

@@ -12,7 +12,7 @@ import (
 
 func storeCommand(conn *cli.Connection) *cobra.Command {
 	cmd := &cobra.Command{Use: "store", Short: "Recover or reset a store that has lost its claims"}
-	cmd.AddCommand(recoverCommand(conn), resetCommand(conn))
+	cmd.AddCommand(recoverCommand(conn), resetCommand(conn), replaceCommand(conn))
 	return cmd
 }
 

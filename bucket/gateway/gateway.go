@@ -38,8 +38,10 @@ type Config struct {
 	RevokedFile string
 	// RevokedWait is how long a new gateway holds requests back, unless a daemon sends that list sooner.
 	RevokedWait time.Duration
-	Log         *slog.Logger
-	Metrics     prometheus.Registerer
+	// PauseFile is where a pause of writes is kept, so that a restart does not end it. If it is empty, none is taken.
+	PauseFile string
+	Log       *slog.Logger
+	Metrics   prometheus.Registerer
 }
 
 // Gateway is an http.Handler for HTTP/1.1. It must be given the server's

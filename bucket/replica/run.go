@@ -41,6 +41,9 @@ func (o options) run(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
+	if err := o.checkIsolation(time.Now()); err != nil {
+		return err
+	}
 	newVolume := isNewVolume(o.data)
 	if err := errors.Join(prepareVolume(o.data, o.factor), o.writeConfig()); err != nil {
 		return err
@@ -57,6 +60,7 @@ func (o options) run(ctx context.Context, log *slog.Logger) error {
 		StallTimeout: o.stallTimeout,
 		RevokedFile:  filepath.Join(o.data, "revoked.json"),
 		RevokedWait:  revokedWait,
+		PauseFile:    pauseFile(o.data),
 		Log:          log,
 		Metrics:      metrics,
 	})
@@ -76,9 +80,10 @@ func (o options) run(ctx context.Context, log *slog.Logger) error {
 	defer tasks.Wait()
 	defer stop()
 	// An errgroup does not fit: the first error must end the run at once, and the servers stop only when they are closed.
-	failed := make(chan error, 4)
+	failed := make(chan error, 5)
 	tasks.Go(func() { failed <- o.superviseGarage(running, root, log) })
 	tasks.Go(func() { failed <- o.followSecrets(running, root, certificate) })
+	tasks.Go(func() { failed <- o.watchIsolation(running, root) })
 	go func() { failed <- s3.ListenAndServeTLS("", "") }()
 	go func() { failed <- health.ListenAndServe() }()
 	log.Info("Started", "address", o.address, "replicationFactor", o.factor)

@@ -19,6 +19,7 @@ type volumeRecord struct {
 
 func metadataDir(volume string) string { return filepath.Join(volume, "meta") }
 func blocksDir(volume string) string   { return filepath.Join(volume, "blocks") }
+func pauseFile(volume string) string   { return filepath.Join(volume, "pause.json") }
 
 // isNewVolume must be asked before prepareVolume.
 func isNewVolume(volume string) bool {

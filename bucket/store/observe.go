@@ -20,7 +20,8 @@ import (
 // observation is what one reconcile has gathered: the input of its decisions, and the objects that it acts on.
 type observation struct {
 	topology.Input
-	demand Demand
+	demand    Demand
+	integrity integrityReport
 	// statefulSets and pods are keyed by the member's name.
 	statefulSets map[string]*appsv1.StatefulSet
 	pods         map[string]*corev1.Pod
@@ -37,6 +38,7 @@ type observer struct {
 	demand    func(blank bool) Demand
 	catchUp   *catchUpChecker
 	resync    *resyncProver
+	integrity *integrityKeeper
 }
 
 func (o *observer) observe(ctx context.Context, module *v1alpha1.Module, record v1alpha1.Cluster) (*observation, error) {
@@ -72,6 +74,7 @@ func (o *observer) observe(ctx context.Context, module *v1alpha1.Module, record 
 	if source, found := topology.LayoutSource(record, observed); found {
 		observed.Layout = readLayout(ctx, o.clients.of(source), source)
 	}
+	o.integrity.observe(ctx, module, seen)
 	o.catchUp.check(ctx, seen.Input)
 	o.resync.prove(ctx, record, observed)
 	return seen, ctx.Err()

@@ -43,6 +43,7 @@ type Options struct {
 	poll          time.Duration
 	settle        time.Duration
 	shutdownDelay time.Duration
+	integrity     integrityOptions
 }
 
 // Flags registers the store's flags.
@@ -67,6 +68,7 @@ func (o *Options) Flags(fs *pflag.FlagSet) {
 	fs.DurationVar(&o.poll, "store-poll", 20*time.Second, "How often a store at rest is checked for health and use")
 	fs.DurationVar(&o.settle, "store-settle", 15*time.Second, "How long a replica must stay healthy before the next step of a change")
 	fs.DurationVar(&o.shutdownDelay, "store-shutdown-delay", 5*time.Second, "How long a stopping store pod still takes requests, while the Service drops it")
+	o.integrity.flags(fs)
 }
 
 func (o *Options) validate() error {
@@ -94,7 +96,7 @@ func (o *Options) validate() error {
 	case o.endpoint != "" && !isHTTPSOrigin(o.endpoint):
 		return errors.New("--s3-endpoint must have the form https://HOST or https://HOST:PORT")
 	}
-	return nil
+	return o.integrity.validate()
 }
 
 // isHTTPSOrigin reports whether the URL has nothing but the scheme https, a host and perhaps a port.

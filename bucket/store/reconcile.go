@@ -29,15 +29,16 @@ type reconciler struct {
 	idlePoll  time.Duration
 	published *accessPublisher
 
-	records  *recordStore
-	service  *serviceManager
-	observer *observer
-	volumes  *volumeKeeper
-	members  *memberManager
-	restarts *restarter
-	layout   *layoutManager
-	growth   *grower
-	status   *statusReporter
+	records   *recordStore
+	service   *serviceManager
+	observer  *observer
+	volumes   *volumeKeeper
+	members   *memberManager
+	restarts  *restarter
+	layout    *layoutManager
+	growth    *grower
+	integrity *integrityKeeper
+	status    *statusReporter
 }
 
 func (r *reconciler) reconcile(ctx context.Context) error {
@@ -97,6 +98,7 @@ func (r *reconciler) act(ctx context.Context, module *v1alpha1.Module, seen *obs
 		r.layout.connect(ctx, seen.Observed, actions.Connect),
 		r.layout.update(ctx, module, seen.Observed, actions),
 		r.growth.grow(ctx, module, growths),
+		r.integrity.act(ctx, module, seen),
 	)
 	return errors.Join(errs...)
 }
@@ -121,6 +123,7 @@ func newReconciler(store *Store, rt *daemon.Runtime, options *Options, keys *pki
 	events := eventLogger{recorder: rt.Events, log: rt.Log}
 	clients := &clientPool{rt: rt, keys: keys, accessMode: options.access}
 	templates := podTemplates{options: options, keys: keys}
+	integrity := newIntegrityKeeper(rt, options, clients, events)
 	return &reconciler{
 		namespace: rt.Namespace,
 		idlePoll:  options.poll,
@@ -130,13 +133,15 @@ func newReconciler(store *Store, rt *daemon.Runtime, options *Options, keys *pki
 		service: &serviceManager{namespace: rt.Namespace, endpointFlag: options.endpoint, api: api, caches: caches, keys: keys, published: store.published},
 		observer: &observer{
 			options: options, api: api, caches: caches, clock: rt.Clock, clients: clients, templates: templates, demand: demand,
-			catchUp: &catchUpChecker{clients: clients, log: rt.Log},
-			resync:  &resyncProver{clients: clients},
+			catchUp:   &catchUpChecker{clients: clients, log: rt.Log},
+			resync:    &resyncProver{clients: clients},
+			integrity: integrity,
 		},
-		volumes:  &volumeKeeper{api: api, cache: caches.volumes},
-		members:  &memberManager{api: api, templates: templates},
-		restarts: &restarter{api: api, clients: clients, templates: templates, events: events},
-		layout:   &layoutManager{clients: clients, events: events, requeue: store.Wake},
+		integrity: integrity,
+		volumes:   &volumeKeeper{api: api, cache: caches.volumes},
+		members:   &memberManager{api: api, templates: templates},
+		restarts:  &restarter{api: api, clients: clients, templates: templates, events: events},
+		layout:    &layoutManager{clients: clients, events: events, requeue: store.Wake},
 		growth: &grower{
 			sizing: options.sizing, retryAfter: refusalPolls * options.poll,
 			claims: rt.Kube.CoreV1(), classes: caches.classes, clock: rt.Clock, events: events,

@@ -25,6 +25,8 @@ func describeMember(m v1alpha1.Member, state *topology.MemberState) string {
 	switch {
 	case topology.IsLeaving(m):
 		return "is being released"
+	case state.MetadataBroken:
+		return "has broken metadata"
 	case topology.IsLost(m), topology.HasRole(m) && !state.HasClaim():
 		return "has lost its claim"
 	case state.Claim == nil:

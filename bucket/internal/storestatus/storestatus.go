@@ -6,6 +6,8 @@
 package storestatus
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,14 +39,23 @@ func ForeignRecord(cause error) metav1.Condition {
 	return status.False(v1alpha1.ConditionStorageReady, v1alpha1.ReasonForeignRecord, cause.Error())
 }
 
+// precedence orders the conditions for Ready, which repeats the first that is false. A migration is the cause of the
+// replicas that it fills, so it comes before them.
+var precedence = []string{
+	v1alpha1.ConditionStorageReady,
+	v1alpha1.ConditionMigrationReady,
+	v1alpha1.ConditionReplicationReady,
+	v1alpha1.ConditionIntegrityReady,
+	v1alpha1.ConditionCapacityReady,
+}
+
 // SetConditions puts the conditions on the Module, and sums them up in Ready.
 func SetConditions(module *v1alpha1.Module, conditions ...metav1.Condition) {
 	all := &module.Status.Conditions
 	module.Status.ObservedGeneration = module.Generation
 	status.Set(all, module.Generation, conditions...)
-	// Ready repeats the first that is false. A migration is the cause of the replicas that it fills, so it comes before them.
-	ready := status.Summarize(*all,
-		v1alpha1.ConditionStorageReady, v1alpha1.ConditionMigrationReady, v1alpha1.ConditionReplicationReady, v1alpha1.ConditionCapacityReady)
+	isUnset := func(kind string) bool { return meta.FindStatusCondition(*all, kind) == nil }
+	ready := status.Summarize(*all, slices.DeleteFunc(slices.Clone(precedence), isUnset)...)
 	status.Set(all, module.Generation, ready)
 }
 
@@ -62,7 +73,7 @@ func Events(before, after []metav1.Condition) []Event {
 			continue
 		}
 		switch {
-		case needsOperator(condition.Reason):
+		case needsOperator(condition.Reason) || isDamage(condition):
 			events = append(events, Event{corev1.EventTypeWarning, condition.Reason, condition.Message})
 		case last != nil && condition.Status == metav1.ConditionTrue:
 			events = append(events, Event{corev1.EventTypeNormal, condition.Reason, condition.Message})
@@ -74,8 +85,13 @@ func Events(before, after []metav1.Condition) []Event {
 func needsOperator(reason string) bool {
 	switch reason {
 	case v1alpha1.ReasonNoStorageClass, v1alpha1.ReasonPodCannotRun, v1alpha1.ReasonNoQuorum, v1alpha1.ReasonStoreLost,
-		v1alpha1.ReasonCannotGrow, v1alpha1.ReasonReplicaMissing, v1alpha1.ReasonMigrationRefused:
+		v1alpha1.ReasonCannotGrow, v1alpha1.ReasonReplicaMissing, v1alpha1.ReasonMigrationRefused, v1alpha1.ReasonMetadataDamaged:
 		return true
 	}
 	return false
+}
+
+func isDamage(condition metav1.Condition) bool {
+	return condition.Type == v1alpha1.ConditionIntegrityReady && condition.Status == metav1.ConditionFalse &&
+		condition.Reason != v1alpha1.ReasonWaitingForStorage
 }

@@ -6,13 +6,13 @@ import (
 	"github.com/platformd/platformd/bucket/store/v1alpha1"
 )
 
-// LostMembers are those that held data and have no claim, or one with another node on it. A member that is merely down
-// is not lost.
+// LostMembers are those that held data and have no claim, or one with another node or broken metadata on it. A
+// member that is merely down is not lost.
 func LostMembers(record v1alpha1.Cluster, observed *ObservedState) []v1alpha1.Member {
 	return Filter(record.Members, func(m v1alpha1.Member) bool {
 		state := observed.Of(m)
 		hasOtherNode := state.Node != nil && state.Node.ID != m.NodeID
-		return HasRole(m) && (!state.HasClaim() || hasOtherNode)
+		return HasRole(m) && (!state.HasClaim() || hasOtherNode || state.MetadataBroken)
 	})
 }
 

@@ -34,6 +34,8 @@ type MemberState struct {
 	Node *Node
 	// NodeError says why a running pod has no Node.
 	NodeError error
+	// MetadataBroken is set on proof that the database on the volume is damaged or gone.
+	MetadataBroken bool
 	// Resync says how far a filling member has come in its present phase.
 	Resync Progress
 	// CaughtUp is set when the node knows the buckets and keys that its peers know.

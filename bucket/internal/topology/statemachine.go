@@ -92,7 +92,7 @@ func (s *stateMachine) handleLosses() (mayProceed bool) {
 
 // mayRefillInPlace reports whether a lost member can join again with the empty volume that its claim now has.
 func (s *stateMachine) mayRefillInPlace(m v1alpha1.Member) bool {
-	if !IsActive(m) || !s.observed.Of(m).HasClaim() {
+	if !IsActive(m) || !s.observed.Of(m).HasClaim() || s.observed.Of(m).MetadataBroken {
 		return false
 	}
 	// Beside a joining member, the slot would get two holders.

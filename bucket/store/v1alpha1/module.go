@@ -69,6 +69,11 @@ type ModuleStatus struct {
 	// +listType=atomic
 	// +optional
 	Retained []RetainedBucket `json:"retained,omitempty"`
+	// Integrity says for each member when its data was last checked, and what is damaged.
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Integrity []MemberIntegrity `json:"integrity,omitempty"`
 
 	// Cluster is the stored state from which every change of the store resumes.
 	// +optional
