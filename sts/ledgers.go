@@ -42,12 +42,12 @@ func (l *ledgers) liveKeys(bucketID string) []ledger.Entry {
 	return keys.Live(l.root().Fingerprint(), l.clock.Now())
 }
 
-func (l *ledgers) liveByBucketID() map[string]int {
+func (l *ledgers) liveByBucketID() map[string][]ledger.Entry {
 	issuer, now := l.root().Fingerprint(), l.clock.Now()
-	live := map[string]int{}
+	live := map[string][]ledger.Entry{}
 	for _, cm := range l.cached.List() {
 		if keys, err := ledger.Decode(cm); err == nil {
-			live[keys.Bucket.ID] = len(keys.Live(issuer, now))
+			live[keys.Bucket.ID] = keys.Live(issuer, now)
 		}
 	}
 	return live

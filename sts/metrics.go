@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/platformd/platformd/shared/ledger"
 )
 
 const resultIssued = "Issued"
@@ -57,6 +59,8 @@ var (
 		"The most live keys that a bucket may have, unless its annotation says otherwise.", nil, nil)
 	liveKeysLimitDesc = prometheus.NewDesc("platformd_sts_live_keys_limit",
 		"The most live keys that this bucket may have.", []string{"namespace", "name"}, nil)
+	lastKeyExpiryDesc = prometheus.NewDesc("platformd_sts_last_key_expiry_timestamp_seconds",
+		"When the last of a bucket's live keys expires, or 0 if it has none.", []string{"namespace", "name"}, nil)
 )
 
 // Describe implements prometheus.Collector.
@@ -64,6 +68,7 @@ func (*ledgers) Describe(descs chan<- *prometheus.Desc) {
 	descs <- liveKeysDesc
 	descs <- maxLiveKeysDesc
 	descs <- liveKeysLimitDesc
+	descs <- lastKeyExpiryDesc
 }
 
 // Collect counts at the time of the scrape, since a key expires without any event.
@@ -72,9 +77,18 @@ func (l *ledgers) Collect(metrics chan<- prometheus.Metric) {
 	live := l.liveByBucketID()
 	for _, bucket := range l.buckets.List() {
 		if id := bucket.Status.BucketID; id != "" {
-			metrics <- prometheus.MustNewConstMetric(liveKeysDesc, prometheus.GaugeValue, float64(live[id]), bucket.Namespace, bucket.Name)
+			metrics <- prometheus.MustNewConstMetric(liveKeysDesc, prometheus.GaugeValue, float64(len(live[id])), bucket.Namespace, bucket.Name)
+			metrics <- prometheus.MustNewConstMetric(lastKeyExpiryDesc, prometheus.GaugeValue, lastExpirySeconds(live[id]), bucket.Namespace, bucket.Name)
 			limit, _ := l.limits.of(bucket.Annotations) // An event has reported a bad annotation.
 			metrics <- prometheus.MustNewConstMetric(liveKeysLimitDesc, prometheus.GaugeValue, float64(limit), bucket.Namespace, bucket.Name)
 		}
 	}
+}
+
+func lastExpirySeconds(keys []ledger.Entry) float64 {
+	var last int64
+	for _, key := range keys {
+		last = max(last, key.Expires.Unix())
+	}
+	return float64(last)
 }

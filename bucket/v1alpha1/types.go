@@ -14,6 +14,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Objects",type=integer,JSONPath=`.status.objects`
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Byte-Limit",type=integer,JSONPath=`.status.quotaBytes`,description="Most bytes that the store accepts",priority=1
+// +kubebuilder:printcolumn:name="Object-Limit",type=integer,JSONPath=`.status.quotaObjects`,description="Most objects that the store accepts",priority=1
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:validation:XValidation:rule="!quantity(self.spec.size).isLessThan(quantity(oldSelf.spec.size)) || (has(oldSelf.status) && has(oldSelf.status.refusedSize) && oldSelf.status.refusedSize == oldSelf.spec.size && (!has(oldSelf.status.quotaBytes) || !quantity(self.spec.size).sub(oldSelf.status.quotaBytes).isLessThan(quantity('0'))))",message="size cannot be lowered; only a size that was refused as too large may go back, as far as status.quotaBytes",fieldPath=".spec.size"

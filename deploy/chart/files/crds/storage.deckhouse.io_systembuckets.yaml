@@ -36,6 +36,16 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - description: Most bytes that the store accepts
+      jsonPath: .status.quotaBytes
+      name: Byte-Limit
+      priority: 1
+      type: integer
+    - description: Most objects that the store accepts
+      jsonPath: .status.quotaObjects
+      name: Object-Limit
+      priority: 1
+      type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
