@@ -476,10 +476,6 @@ rules:
     resourceNames: [system-s3-root, system-s3-ca]
     verbs: [get, list, watch]
   - apiGroups: [""]
-    resources: [secrets]
-    resourceNames: [system-s3-ca]
-    verbs: [update]
-  - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, update, delete]
 ---

@@ -28,6 +28,7 @@ func New(conn *cli.Connection) *cobra.Command {
 	cmd.AddCommand(agentCommand(), injectCommand(conn))
 	conn.AllowSystemNamespace(cmd)
 	cmd.AddCommand(grantCommand(conn), keysCommand(conn), revokeCommand(conn), credentialsCommand(conn), forwardCommand(conn), purgeCommand(conn), storeCommand(conn))
+	cmd.AddCommand(rotateCACommand(conn))
 	return cmd
 }
 

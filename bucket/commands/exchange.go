@@ -60,12 +60,13 @@ func fromEnvironment(tokenFile string) (exchange, error) {
 		return x, errors.New("name a SystemBucket, or in a pod give it the bucket's ConfigMap with envFrom and a token with --token-file; `platformd bucket grant` prints how")
 	}
 	bundle := os.Getenv("AWS_CA_BUNDLE")
-	if x.ca == "" && bundle != "" {
+	if bundle != "" {
+		// The variable is as old as the pod, while the kubelet brings each new CA to the file.
 		ca, err := os.ReadFile(bundle)
-		if err != nil {
+		if err != nil && x.ca == "" {
 			return x, fmt.Errorf("AWS_CA_BUNDLE: %w", err)
 		}
-		x.ca = string(ca)
+		x.ca += "\n" + string(ca)
 	}
 	token, err := os.ReadFile(tokenFile)
 	if err != nil {

@@ -40,7 +40,7 @@ func forwardCommand(conn *cli.Connection) *cobra.Command {
 				return err
 			}
 			defer os.RemoveAll(dir)
-			f := forwarder{cluster: c, cmd: cmd, account: account, dir: dir}
+			f := forwarder{cluster: c, cmd: cmd, bucket: args[0], account: account, dir: dir}
 			return f.run(cmd.Context(), settings, s3Port, stsPort)
 		},
 	}
@@ -54,6 +54,7 @@ func forwardCommand(conn *cli.Connection) *cobra.Command {
 type forwarder struct {
 	cluster
 	cmd     *cobra.Command
+	bucket  string
 	account string
 	dir     string
 }
@@ -61,8 +62,7 @@ type forwarder struct {
 func (f forwarder) run(ctx context.Context, settings map[string]string, s3Port, stsPort uint16) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	caFile := filepath.Join(f.dir, "ca.crt")
-	if err := cmp.Or(f.renewToken(ctx), os.WriteFile(caFile, []byte(settings[v1alpha1.KeyCACert]), 0o600)); err != nil {
+	if err := f.renewFiles(ctx); err != nil {
 		return err
 	}
 	s3URL, s3Err := f.serve(ctx, settings[v1alpha1.KeyEndpoint], s3Port)
@@ -76,7 +76,7 @@ func (f forwarder) run(ctx context.Context, settings map[string]string, s3Port, 
 	}
 	export(out, v1alpha1.KeyAWSEndpointS3, s3URL)
 	export(out, v1alpha1.KeyAWSEndpointSTS, stsURL)
-	export(out, "AWS_CA_BUNDLE", caFile)
+	export(out, "AWS_CA_BUNDLE", f.caFile())
 	export(out, "AWS_WEB_IDENTITY_TOKEN_FILE", f.tokenFile())
 	fmt.Fprintln(out, "# Paste the above into another shell, then try: aws s3 ls s3://$S3_BUCKET. Ctrl-C stops forwarding.")
 	for {
@@ -85,25 +85,39 @@ func (f forwarder) run(ctx context.Context, settings map[string]string, s3Port, 
 			return nil
 		case <-time.After(tokenRenewal):
 		}
-		if err := f.renewToken(ctx); err != nil {
-			f.cmd.PrintErrln("could not renew the token:", err)
+		if err := f.renewFiles(ctx); err != nil {
+			f.cmd.PrintErrln("could not renew the token and the CA:", err)
 		}
 	}
 }
 
 func (f forwarder) tokenFile() string { return filepath.Join(f.dir, "token") }
 
-func (f forwarder) renewToken(ctx context.Context) error {
+func (f forwarder) caFile() string { return filepath.Join(f.dir, "ca.crt") }
+
+// renewFiles does what the kubelet does for a pod.
+func (f forwarder) renewFiles(ctx context.Context) error {
 	token, err := f.token(ctx, f.account)
 	if err != nil {
 		return err
 	}
-	// Rename it into place, so that a client never reads half a token.
-	temporary := f.tokenFile() + ".new"
-	if err := os.WriteFile(temporary, []byte(token), 0o600); err != nil {
+	if err := replaceFile(f.tokenFile(), token); err != nil {
 		return err
 	}
-	return os.Rename(temporary, f.tokenFile())
+	settings, err := f.connection(ctx, f.bucket)
+	if err != nil {
+		return err
+	}
+	return replaceFile(f.caFile(), settings[v1alpha1.KeyCACert])
+}
+
+// replaceFile renames the content into place, so that a client never reads half of it.
+func replaceFile(path, content string) error {
+	temporary := path + ".new"
+	if err := os.WriteFile(temporary, []byte(content), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(temporary, path)
 }
 
 // serve passes TLS through untouched: the servers' certificates name 127.0.0.1 too.

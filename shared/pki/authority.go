@@ -1,8 +1,9 @@
-// Package pki keeps the two secrets that all trust in the store rests on, the root secret and the CA, and issues serving
-// certificates from that CA.
+// Package pki keeps the two secrets that all trust in the store rests on, the root secret and the CA, issues serving
+// certificates from that CA, and rotates it.
 package pki
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -15,18 +16,20 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"strings"
 	"time"
 )
 
 const (
-	year             = 365 * 24 * time.Hour
-	authorityLife    = 10 * year
-	authorityRenewal = 2 * year
-	servingLife      = year
-	servingRenewal   = servingLife / 3
+	year           = 365 * 24 * time.Hour
+	authorityLife  = 10 * year
+	servingLife    = year
+	servingRenewal = servingLife / 3
 	// backdate lets a client whose clock is behind accept a new certificate.
 	backdate = time.Hour
 )
+
+const authorityName = "platformd system-s3 CA"
 
 // KeyPair is a certificate and its private key, both in PEM.
 type KeyPair struct {
@@ -47,9 +50,12 @@ func (p KeyPair) NotAfter() time.Time {
 
 // Authority is a CA. It is immutable.
 type Authority struct {
+	// pair.Cert is the bundle that clients get. It starts with cert, and during a rotation also has the next or the last CA.
 	pair KeyPair
 	cert *x509.Certificate
 	key  crypto.Signer
+	// links lead from this CA back to earlier ones: each is a CA's name and key, signed by the CA before it.
+	links []*x509.Certificate
 }
 
 // NewAuthority makes a CA that lasts ten years.
@@ -58,20 +64,15 @@ func NewAuthority(now time.Time) (*Authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	return selfSign(key, now)
-}
-
-const authorityName = "platformd system-s3 CA"
-
-func selfSign(key crypto.Signer, now time.Time) (*Authority, error) {
+	// Each CA has a name of its own, since clients look for an issuer by name. It has no limit on the length of a path,
+	// which would keep it from signing its successor.
 	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: authorityName},
+		Subject:               pkix.Name{CommonName: authorityName + " " + rand.Text()[:8]},
 		NotBefore:             now.Add(-backdate),
 		NotAfter:              now.Add(authorityLife),
 		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
 		BasicConstraintsValid: true,
 		IsCA:                  true,
-		MaxPathLenZero:        true,
 	}
 	pair, err := sign(template, key, template, key)
 	if err != nil {
@@ -95,26 +96,31 @@ func parseAuthority(pair KeyPair) (*Authority, error) {
 // PEM returns the certificate that clients must trust.
 func (a *Authority) PEM() []byte { return a.pair.Cert }
 
-// Pool returns a pool that trusts only this CA.
+// Pool returns a pool that trusts this CA, and during a rotation the next or the last one.
 func (a *Authority) Pool() *x509.CertPool {
 	pool := x509.NewCertPool()
 	pool.AddCert(a.cert)
+	// What follows a CA that an operator supplied is its issuers, which sign for others too.
+	if a.isOwn() {
+		pool.AppendCertsFromPEM(a.pair.Cert)
+	}
 	return pool
 }
 
 // NotAfter returns when the CA expires.
 func (a *Authority) NotAfter() time.Time { return a.cert.NotAfter }
 
-// dueForExtension is never true of a CA that an operator supplied: its dates are its issuer's business.
-func (a *Authority) dueForExtension(now time.Time) bool {
-	return a.cert.Subject.CommonName == authorityName && now.Add(authorityRenewal).After(a.cert.NotAfter)
+// Signed reports whether this CA itself has signed a certificate.
+func (a *Authority) Signed(cert *x509.Certificate) bool {
+	return cert.CheckSignatureFrom(a.cert) == nil
 }
 
-// extend keeps the key and the name, so a client that holds either CA certificate accepts every serving certificate.
-func (a *Authority) extend(now time.Time) (*Authority, error) { return selfSign(a.key, now) }
+// isOwn is false of a CA that an operator supplied.
+func (a *Authority) isOwn() bool { return strings.HasPrefix(a.cert.Subject.CommonName, authorityName) }
 
 // Renew returns a serving certificate for exactly these DNS names and IP addresses. That is old, unchanged, if this CA
 // issued it for them and over a third of its life is left. Pass the zero KeyPair to get a first one.
+// The links to earlier CAs follow the certificate, for clients that know only one of those.
 func (a *Authority) Renew(old KeyPair, hosts []string, now time.Time) (KeyPair, error) {
 	if len(hosts) == 0 {
 		return KeyPair{}, errors.New("a serving certificate needs at least one host")
@@ -141,7 +147,12 @@ func (a *Authority) Renew(old KeyPair, hosts []string, now time.Time) (KeyPair, 
 	if err != nil {
 		return KeyPair{}, err
 	}
-	return sign(template, key, a.cert, a.key)
+	pair, err := sign(template, key, a.cert, a.key)
+	if err != nil {
+		return KeyPair{}, err
+	}
+	pair.Cert = append(pair.Cert, encodeCertificates(a.validLinks(now)...)...)
+	return pair, nil
 }
 
 func (a *Authority) stillServes(pair KeyPair, want *x509.Certificate, now time.Time) bool {
@@ -150,7 +161,8 @@ func (a *Authority) stillServes(pair KeyPair, want *x509.Certificate, now time.T
 		return false
 	}
 	leaf := parsed.Leaf
-	return leaf.CheckSignatureFrom(a.cert) == nil &&
+	isLink := func(served []byte, link *x509.Certificate) bool { return bytes.Equal(served, link.Raw) }
+	return a.Signed(leaf) && slices.EqualFunc(parsed.Certificate[1:], a.validLinks(now), isLink) &&
 		!now.Before(leaf.NotBefore) && now.Add(servingRenewal).Before(leaf.NotAfter) &&
 		slices.Equal(hostsOf(leaf), hostsOf(want))
 }

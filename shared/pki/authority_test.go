@@ -2,14 +2,13 @@ package pki
 
 import (
 	"bytes"
-	"crypto/x509"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 )
 
-func TestCertificatesRenewInTimeAndOutliveAnExtensionOfTheCA(t *testing.T) {
+func TestCertificatesRenewInTime(t *testing.T) {
 	start, hosts := time.Now(), []string{"system-s3.ops.svc", "10.96.0.7"}
 	ca, err := NewAuthority(start)
 	require.NoError(t, err)
@@ -27,16 +26,4 @@ func TestCertificatesRenewInTimeAndOutliveAnExtensionOfTheCA(t *testing.T) {
 	require.True(t, renews(ca, hosts, year*3/4))
 	require.True(t, renews(ca, hosts[:1], 0))
 	require.True(t, renews(other, hosts, 0))
-
-	later := start.Add(9 * year)
-	require.False(t, ca.dueForExtension(start.Add(7*year)))
-	require.True(t, ca.dueForExtension(later))
-	extended, err := ca.extend(later)
-	require.NoError(t, err)
-	pair, err := extended.Renew(KeyPair{}, hosts, later)
-	require.NoError(t, err)
-	parsed, err := pair.TLS()
-	require.NoError(t, err)
-	_, err = parsed.Leaf.Verify(x509.VerifyOptions{Roots: ca.Pool(), DNSName: hosts[1], CurrentTime: later})
-	require.NoError(t, err, "a client with the earlier CA certificate")
 }

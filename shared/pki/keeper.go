@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// recheckInterval is how often the CA's age is looked at. Changes to the Secrets are seen at once.
+	// recheckInterval is how often the Secrets are read unasked. Changes to them are seen at once.
 	recheckInterval = time.Hour
 	retryInterval   = 2 * time.Second
 	callTimeout     = 30 * time.Second
@@ -156,7 +156,7 @@ func (k *Keeper) refresh(ctx context.Context) error {
 		k.log.Warn("The root secret changed, so every live key is now void", "secret", RootSecretName)
 	}
 	if started && newCA {
-		k.log.Warn("The CA certificate changed; clients get it from their connection ConfigMaps", "secret", CASecretName)
+		k.log.Warn("The CA certificates changed; clients get them from their connection ConfigMaps", "secret", CASecretName)
 	}
 	if newRoot || newCA {
 		for _, fn := range listeners {

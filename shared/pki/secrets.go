@@ -35,9 +35,8 @@ func (k *Keeper) loadRoot(ctx context.Context) (accesskey.Root, error) {
 }
 
 func (k *Keeper) loadCA(ctx context.Context) (*Authority, error) {
-	now := k.clock.Now()
 	secret, err := k.getOrCreate(ctx, CASecretName, corev1.SecretTypeTLS, func() (map[string][]byte, error) {
-		ca, err := NewAuthority(now)
+		ca, err := NewAuthority(k.clock.Now())
 		if err != nil {
 			return nil, err
 		}
@@ -46,26 +45,16 @@ func (k *Keeper) loadCA(ctx context.Context) (*Authority, error) {
 	if err != nil {
 		return nil, err
 	}
+	return authorityOf(secret)
+}
+
+func authorityOf(secret *corev1.Secret) (*Authority, error) {
 	ca, err := parseAuthority(pairOf(secret))
 	if err != nil {
 		return nil, fmt.Errorf("the CA in Secret %s/%s: %w; restore the Secret, or delete it to get a new CA", secret.Namespace, secret.Name, err)
 	}
-	if !ca.dueForExtension(now) {
-		return ca, nil
-	}
-	extended, err := ca.extend(now)
-	if err != nil {
-		return nil, err
-	}
-	secret.Data = extended.pair.data()
-	if _, err := k.secrets.Update(ctx, secret, metav1.UpdateOptions{}); err != nil {
-		// The old certificate is good for a long time yet, and the next check tries again.
-		if !apierrors.IsConflict(err) {
-			k.log.Warn("Cannot extend the CA", "secret", CASecretName, "error", err)
-		}
-		return ca, nil
-	}
-	return extended, nil
+	ca.links = linksFrom(ca.cert, parseCertificates(secret.Data[linksKey]))
+	return ca, nil
 }
 
 // EnsureServing makes the named TLS Secret hold a current certificate for the hosts, and returns it. It writes only when
