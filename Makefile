@@ -24,7 +24,7 @@ API_PACKAGES = $(addprefix paths=./,$(wildcard */v1alpha1 */*/v1alpha1))
 
 # $(call with,PROGRAMS) COMMAND runs COMMAND with those programs on PATH, installing any that are missing.
 with = programs=$$(go run ./deploy/sandbox/programs/install $(1)) && PATH="$$programs:$$PATH"
-SANDBOX_PROGRAMS := etcd kube-apiserver kube-controller-manager kubectl garage
+SANDBOX_PROGRAMS := etcd kube-apiserver kube-controller-manager kube-scheduler kubectl garage
 # Most tests wait for servers, so many more can run at once than there are cores.
 GO_TEST = PLATFORMD_TEST_BINARY="$(CURDIR)/$(TEST_BINARY)" $(RACE_ENV) go test $(RACE_FLAG) -parallel 12
 # test/interop is a module of its own, so ./... leaves it out.

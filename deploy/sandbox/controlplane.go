@@ -123,9 +123,13 @@ func (s *Sandbox) KillAPIServer() {
 }
 
 func (s *Sandbox) startControllerManager(context.Context) error {
+	enabled := strings.Join(controllers, ",")
+	if s.severalNodes() {
+		enabled += ",taint-eviction-controller"
+	}
 	_, err := s.startProgram("kube-controller-manager",
 		"--kubeconfig="+s.Kubeconfig,
-		"--controllers="+strings.Join(controllers, ","),
+		"--controllers="+enabled,
 		"--leader-elect=false", "--secure-port=0",
 		"--kube-api-qps=500", "--kube-api-burst=500",
 		"--pvclaimbinder-sync-period=5s", // Its retry, when it meets a claim and its volume in the wrong order.

@@ -97,6 +97,10 @@ func (s *Sandbox) daemonKubeconfig() string { return s.path("daemon.kubeconfig")
 
 // environment fits `platformd run` to the sandbox. Flags override it.
 func (s *Sandbox) environment(slot int) []string {
+	spread := "preferred"
+	if s.severalNodes() {
+		spread = "required"
+	}
 	return []string{
 		"KUBECONFIG=" + s.daemonKubeconfig(),
 		"PLATFORMD_HTTP_LISTEN=" + s.network.at(httpPort+slot).String(),
@@ -104,7 +108,7 @@ func (s *Sandbox) environment(slot int) []string {
 		"PLATFORMD_STS_ENDPOINT=" + s.STSEndpoint(),
 		"PLATFORMD_S3_ENDPOINT=" + s.S3Endpoint(),
 		"PLATFORMD_STORE_ACCESS=direct",
-		"PLATFORMD_STORE_SPREAD=preferred",
+		"PLATFORMD_STORE_SPREAD=" + spread,
 		"PLATFORMD_STORE_HELPER_IMAGE=platformd:sandbox",
 		"PLATFORMD_USAGE_SOURCE=kubelet",
 		"PLATFORMD_USAGE_INTERVAL=2s",

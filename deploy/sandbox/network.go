@@ -16,7 +16,7 @@ const (
 	etcdPort     = 22379
 	etcdPeerPort = 22380
 	apiPort      = 26443
-	kubeletPort  = 20250
+	kubeletPort  = 20250 // plus the node's number
 	s3Port       = 23900
 	stsPort      = 24430 // plus the daemon's slot
 	httpPort     = 28080 // plus the daemon's slot

@@ -40,6 +40,9 @@ type Options struct {
 	Audit bool
 	// Progress is told about downloads.
 	Progress io.Writer
+	// Nodes is how many nodes there are; zero means one. With several, kube-scheduler places the pods, there are more
+	// StorageClasses, and the store's replicas must be on different nodes.
+	Nodes int
 }
 
 // Sandbox is a running local cluster.
@@ -71,6 +74,12 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 	if runtime.GOOS != "linux" {
 		return nil, errors.New("the sandbox needs Linux; use `make kind` for a local cluster instead")
 	}
+	if options.Nodes < 0 || options.Nodes > node.MaxNodes {
+		return nil, fmt.Errorf("a sandbox has 1 to %d nodes, not %d", node.MaxNodes, options.Nodes)
+	}
+	if options.Bare && options.Nodes > 0 {
+		return nil, errors.New("a bare sandbox has no nodes; drop Bare or Nodes")
+	}
 	dir, err := filepath.Abs(options.Dir)
 	if err != nil {
 		return nil, err
@@ -87,7 +96,11 @@ func (s *Sandbox) start(ctx context.Context) (err error) {
 	if err := s.claimDir(); err != nil {
 		return err
 	}
-	s.programs, err = programs.Find(ctx, s.options.Progress, "etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "garage")
+	needed := []string{"etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "garage"}
+	if s.severalNodes() {
+		needed = append(needed, "kube-scheduler")
+	}
+	s.programs, err = programs.Find(ctx, s.options.Progress, needed...)
 	if err != nil {
 		return err
 	}
@@ -102,6 +115,9 @@ func (s *Sandbox) start(ctx context.Context) (err error) {
 	if !s.options.Bare {
 		// After the CRDs: the garbage collector looks for new kinds only twice a minute.
 		steps = append(steps, s.startControllerManager, s.startNode, s.awaitControllerManager)
+	}
+	if s.severalNodes() {
+		steps = append(steps, s.startScheduler)
 	}
 	for _, step := range append(steps, s.awaitPolicies) {
 		if err := step(ctx); err != nil {
@@ -151,6 +167,7 @@ func (s *Sandbox) startNode(ctx context.Context) error {
 		S3:          s.network.s3,
 		Platformd:   s.options.Platformd,
 		Garage:      s.programs["garage"],
+		Nodes:       s.options.Nodes,
 		Log:         slog.New(slog.NewTextHandler(log, nil)),
 	})
 	if err != nil {

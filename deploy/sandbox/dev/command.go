@@ -16,6 +16,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/platformd/platformd/deploy/sandbox"
+	"github.com/platformd/platformd/deploy/sandbox/node"
 	"github.com/platformd/platformd/deploy/sandbox/programs"
 )
 
@@ -25,6 +26,7 @@ type options struct {
 	dir      string
 	demo     bool
 	noDaemon bool
+	nodes    int
 	runArgs  []string
 }
 
@@ -45,6 +47,9 @@ func Command(run *cobra.Command) *cobra.Command {
 			if o.noDaemon && (o.demo || len(o.runArgs) > 0) {
 				return errors.New("--no-daemon leaves the daemon to you; drop it, or drop --demo and the arguments of run")
 			}
+			if o.nodes < 1 || o.nodes > node.MaxNodes {
+				return fmt.Errorf("--nodes is %d; give a number from 1 to %d", o.nodes, node.MaxNodes)
+			}
 			if o.demo && len(args) > 0 {
 				return errors.New("the tour needs all parts; name none with --demo")
 			}
@@ -54,6 +59,7 @@ func Command(run *cobra.Command) *cobra.Command {
 	cmd.Flags().StringVar(&o.dir, "dir", "", "Folder for the cluster's data and logs (default one in the user's cache; with --demo, a temporary one)")
 	cmd.Flags().BoolVar(&o.demo, "demo", false, "Run a narrated tour of all parts, check every step, and exit")
 	cmd.Flags().BoolVar(&o.noDaemon, "no-daemon", false, "Start only the cluster; run the daemon yourself with \". DIR/env && platformd run\"")
+	cmd.Flags().IntVar(&o.nodes, "nodes", 1, "How many stand-in nodes to run; with several, kube-scheduler places the pods")
 	run.Flags().VisitAll(func(flag *pflag.Flag) {
 		passed := *flag
 		passed.Hidden = true
@@ -103,7 +109,7 @@ func (o options) run(ctx context.Context, out, progress io.Writer) (err error) {
 	}
 
 	began := time.Now()
-	s, err := sandbox.Start(ctx, sandbox.Options{Dir: o.dir, Platformd: binary, Progress: progress})
+	s, err := sandbox.Start(ctx, sandbox.Options{Dir: o.dir, Platformd: binary, Progress: progress, Nodes: o.nodes})
 	if err == nil {
 		err = o.serve(ctx, s, out, began)
 		s.Stop()

@@ -27,6 +27,10 @@ type container struct {
 	dir     string
 	process atomic.Pointer[process.Process]
 	kills   sync.Locker
+	machine *machine
+	volumes []string
+	// lostPower is set when the machine dies, from outside the reconcile.
+	lostPower atomic.Bool
 
 	state     corev1.ContainerState
 	lastState corev1.ContainerState
@@ -44,6 +48,11 @@ func newContainer(pod types.UID, address netip.Addr, dir string, kills sync.Lock
 
 // now is as precise as the API server stores it, so that statuses compare equal.
 func now() metav1.Time { return metav1.Now().Rfc3339Copy() }
+
+func (c *container) runs() bool {
+	running := c.process.Load()
+	return running != nil && !running.Exited()
+}
 
 func (c *container) stop(grace time.Duration) {
 	if running := c.process.Load(); running != nil {

@@ -159,7 +159,7 @@ func (f files) publish(dir string) error {
 func (n *Node) environment(pod *corev1.Pod, address netip.Addr) (map[string]string, error) {
 	fields := map[string]string{
 		"metadata.name": pod.Name, "metadata.namespace": pod.Namespace, "metadata.uid": string(pod.UID),
-		"spec.nodeName": Name, "status.podIP": address.String(),
+		"spec.nodeName": pod.Spec.NodeName, "status.podIP": address.String(),
 	}
 	env := map[string]string{}
 	for _, variable := range pod.Spec.Containers[0].Env {

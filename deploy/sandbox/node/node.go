@@ -1,6 +1,6 @@
 // Package node is the sandbox's stand-in for a kubelet and a CSI driver. It
 // binds claims to folders, reports their usage and runs the store's pods as
-// local processes. It runs no other pod.
+// local processes. It runs no other pod. It can play several nodes, and their outages.
 package node
 
 import (
@@ -12,12 +12,12 @@ import (
 	"net/netip"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -26,7 +26,7 @@ import (
 )
 
 const (
-	// Name is that of the Node object.
+	// Name is that of the first Node object.
 	Name = "sandbox"
 	// Provisioner marks the StorageClasses that the node serves.
 	Provisioner = "platformd.dev/sandbox"
@@ -35,7 +35,8 @@ const (
 	// HoldResize is the annotation that makes a claim's resize wait.
 	HoldResize = "platformd.dev/hold-resize"
 
-	storePods = "app.kubernetes.io/name=system-s3"
+	nameLabel = "app.kubernetes.io/name"
+	storeName = "system-s3"
 )
 
 // Config is what a node needs from the sandbox.
@@ -48,6 +49,8 @@ type Config struct {
 	Platformd   string
 	Garage      string
 	Log         *slog.Logger
+	// Nodes is how many nodes to play. With more than one, placing pods is left to kube-scheduler.
+	Nodes int
 }
 
 // Node is a running stand-in node.
@@ -56,6 +59,9 @@ type Node struct {
 	kube    kubernetes.Interface
 	scratch string // short enough for the paths of Unix sockets
 
+	machines []*machine
+
+	nodes      *kube.Cache[*corev1.Node]
 	classes    *kube.Cache[*storagev1.StorageClass]
 	claims     *kube.Cache[*corev1.PersistentVolumeClaim]
 	volumes    *kube.Cache[*corev1.PersistentVolume]
@@ -72,7 +78,10 @@ type Node struct {
 
 	mu          sync.Mutex
 	containers  map[loop.Key]*container
+	strays      []*container
 	lastAddress byte
+	lingerUntil map[*machine]time.Time
+	unusedSince map[types.UID]time.Time // of the claims that wait to grow offline
 }
 
 // Start registers the node and serves until Stop.
@@ -87,8 +96,11 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	}
 	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, cancel)()
-	n := &Node{config: config, kube: client, scratch: scratch, cancel: cancel, containers: map[loop.Key]*container{}}
-	for _, step := range []func(context.Context) error{n.register, n.watch, n.serveStats} {
+	n := &Node{
+		config: config, kube: client, scratch: scratch, cancel: cancel, machines: newMachines(config.Nodes, config.Kubelet),
+		containers: map[loop.Key]*container{}, lingerUntil: map[*machine]time.Time{}, unusedSince: map[types.UID]time.Time{},
+	}
+	for _, step := range []func(context.Context) error{n.registerClasses, n.registerMachines, n.watch, n.serveStats} {
 		if err := step(running); err != nil {
 			n.Stop()
 			return nil, fmt.Errorf("start the stand-in node: %w", err)
@@ -107,40 +119,11 @@ func (n *Node) Stop() {
 	n.cancel()
 	n.tasks.Wait()
 	var stopping sync.WaitGroup
-	for _, c := range n.containers {
+	for _, c := range n.allContainers() {
 		stopping.Go(func() { c.stop(shutdownGrace) })
 	}
 	stopping.Wait()
 	_ = os.RemoveAll(n.scratch)
-}
-
-func (n *Node) register(ctx context.Context) error {
-	_, err := n.kube.StorageV1().StorageClasses().Create(ctx, &storagev1.StorageClass{
-		ObjectMeta: metav1.ObjectMeta{
-			Name:        DefaultClass,
-			Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"},
-		},
-		Provisioner:          Provisioner,
-		AllowVolumeExpansion: new(true),
-	}, metav1.CreateOptions{})
-	if err != nil && !apierrors.IsAlreadyExists(err) {
-		return err
-	}
-
-	nodes := n.kube.CoreV1().Nodes()
-	if err := nodes.Delete(ctx, Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
-		return err
-	}
-	_, err = nodes.Create(ctx, &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: Name, Labels: map[string]string{corev1.LabelHostname: Name}},
-		Status: corev1.NodeStatus{
-			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.config.Kubelet.Addr().String()}},
-			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(n.config.Kubelet.Port())}},
-			Conditions:      []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "StandIn"}},
-			NodeInfo:        corev1.NodeSystemInfo{KubeletVersion: "stand-in"},
-		},
-	}, metav1.CreateOptions{})
-	return err
 }
 
 func (n *Node) watch(ctx context.Context) (err error) {
@@ -150,8 +133,13 @@ func (n *Node) watch(ctx context.Context) (err error) {
 	}
 	n.claims = watchCore[*corev1.PersistentVolumeClaim](ctx, n, "persistentvolumeclaims", kube.Scope{}, &err)
 	n.volumes = watchCore[*corev1.PersistentVolume](ctx, n, "persistentvolumes", kube.Scope{}, &err)
-	n.pods = watchCore[*corev1.Pod](ctx, n, "pods", kube.Scope{Labels: storePods}, &err)
-	n.services = watchCore[*corev1.Service](ctx, n, "services", kube.Scope{Fields: "metadata.name=system-s3"}, &err)
+	n.nodes = watchCore[*corev1.Node](ctx, n, "nodes", kube.Scope{}, &err)
+	pods := kube.Scope{Labels: nameLabel + "=" + storeName}
+	if n.several() {
+		pods = kube.Scope{} // kube-scheduler binds the others too, and a bound pod needs a kubelet to end.
+	}
+	n.pods = watchCore[*corev1.Pod](ctx, n, "pods", pods, &err)
+	n.services = watchCore[*corev1.Service](ctx, n, "services", kube.Scope{Fields: "metadata.name=" + storeName}, &err)
 	n.secrets = watchCore[*corev1.Secret](ctx, n, "secrets", kube.Scope{}, &err)
 	n.configMaps = watchCore[*corev1.ConfigMap](ctx, n, "configmaps", kube.Scope{}, &err)
 	return err

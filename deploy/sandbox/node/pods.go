@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -71,6 +70,12 @@ func (n *Node) container(key loop.Key) *container {
 func (n *Node) podLoop(metrics *loop.Metrics) *loop.Loop {
 	l := loop.New("pods", 8, n.syncPod, n.config.Log, metrics)
 	loop.On(l, n.pods, loop.Self)
+	loop.On(l, n.nodes, func(*corev1.Node) (keys []loop.Key) {
+		for _, pod := range n.pods.List() {
+			keys = append(keys, loop.Self(pod)...)
+		}
+		return keys
+	})
 	loop.On(l, n.claims, podsBeside[*corev1.PersistentVolumeClaim](n))
 	loop.On(l, n.secrets, podsBeside[*corev1.Secret](n))
 	loop.On(l, n.configMaps, podsBeside[*corev1.ConfigMap](n))
@@ -90,23 +95,77 @@ func (n *Node) syncPod(ctx context.Context, key loop.Key) error {
 	pod, found := n.pods.Get(key.Namespace, key.Name)
 	c := n.container(key)
 	if c != nil && (!found || pod.UID != c.pod) {
-		n.remove(key, c, 0)
+		if n.unaware(c.machine) {
+			n.abandon(ctx, key, c)
+		} else {
+			n.remove(key, c, 0)
+		}
 		c = nil
 	}
-	switch {
-	case !found:
+	if !found {
 		return nil
+	}
+	if pod.Spec.NodeName == "" {
+		if n.several() || pod.DeletionTimestamp != nil {
+			return nil
+		}
+		return n.schedule(ctx, pod)
+	}
+	if _, registered := n.nodes.Get("", pod.Spec.NodeName); !registered {
+		return n.collect(ctx, pod)
+	}
+	if at := slices.Index(n.Names(), pod.Spec.NodeName); at >= 0 {
+		return n.syncOn(ctx, n.machines[at], pod, c)
+	}
+	return nil
+}
+
+// collect deletes a pod whose Node is gone, as Kubernetes's pod garbage collector does after about a minute.
+func (n *Node) collect(ctx context.Context, pod *corev1.Pod) error {
+	if _, err := n.kube.CoreV1().Nodes().Get(ctx, pod.Spec.NodeName, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return n.finishDeletion(ctx, pod)
+}
+
+func (n *Node) finishDeletion(ctx context.Context, pod *corev1.Pod) error {
+	return ignoreNotFound(n.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
+		GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &pod.UID},
+	}))
+}
+
+// syncOn plays the kubelet of one machine. c is nil if the pod has no container yet.
+func (n *Node) syncOn(ctx context.Context, m *machine, pod *corev1.Pod, c *container) error {
+	key := loop.Key{Namespace: pod.Namespace, Name: pod.Name}
+	if outage := m.outage.Load(); outage != nil {
+		if c != nil {
+			c.suffer(*outage) // It may have started just as the outage began.
+			c.setReady(false)
+		}
+		return n.markUnready(ctx, pod)
+	}
+	switch {
 	case pod.DeletionTimestamp != nil:
 		if c != nil {
 			n.remove(key, c, time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0))*time.Second)
 		}
-		return ignoreNotFound(n.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
-			GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &pod.UID},
-		}))
-	case pod.Spec.NodeName == "":
-		return n.schedule(ctx, pod)
+		if m.away() {
+			return nil
+		}
+		return n.finishDeletion(ctx, pod)
+	case pod.Labels[nameLabel] != storeName:
+		return nil
 	case c == nil:
-		c = n.admit(key, pod)
+		if err := n.growFileSystems(ctx, pod); err != nil {
+			return err
+		}
+		c = n.admit(key, pod, m)
+	case c.lostPower.Load():
+		// After a reboot the pod has another address, and its emptyDirs are new.
+		restarts := c.restarts + 1
+		n.remove(key, c, 0)
+		c = n.admit(key, pod, m)
+		c.restarts = restarts
 	}
 
 	began := time.Now()
@@ -152,11 +211,12 @@ func (n *Node) schedule(ctx context.Context, pod *corev1.Pod) error {
 }
 
 // admit gives the pod an address that no recent pod had, as a real network does.
-func (n *Node) admit(key loop.Key, pod *corev1.Pod) *container {
+func (n *Node) admit(key loop.Key, pod *corev1.Pod, m *machine) *container {
+	volumes := n.volumesOf(pod)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	octets := n.config.Kubelet.Addr().As4()
-	others := slices.Collect(maps.Values(n.containers))
+	others := n.allContainers()
 	for {
 		n.lastAddress++
 		if n.lastAddress < firstPodAddress || n.lastAddress > lastPodAddress {
@@ -166,6 +226,7 @@ func (n *Node) admit(key loop.Key, pod *corev1.Pod) *container {
 		address := netip.AddrFrom4(octets)
 		if !slices.ContainsFunc(others, func(c *container) bool { return c.address == address }) {
 			c := newContainer(pod.UID, address, filepath.Join(n.scratch, fmt.Sprint(n.lastAddress)), &n.kills)
+			c.machine, c.volumes = m, volumes
 			n.containers[key] = c
 			return c
 		}
@@ -173,13 +234,17 @@ func (n *Node) admit(key loop.Key, pod *corev1.Pod) *container {
 }
 
 func (n *Node) remove(key loop.Key, c *container, grace time.Duration) {
+	n.discard(c, grace)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.containers, key)
+}
+
+func (n *Node) discard(c *container, grace time.Duration) {
 	c.stop(grace)
 	if err := os.RemoveAll(c.dir); err != nil {
 		n.config.Log.Warn("Could not remove a pod's folder", "error", err)
 	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	delete(n.containers, key)
 }
 
 func (n *Node) report(ctx context.Context, pod *corev1.Pod, status corev1.PodStatus) error {
@@ -194,6 +259,9 @@ func (n *Node) report(ctx context.Context, pod *corev1.Pod, status corev1.PodSta
 
 // prepare brings the pod's volumes up to date and says how to run it.
 func (n *Node) prepare(pod *corev1.Pod, c *container) (process.Spec, error) {
+	if err := n.attachable(pod); err != nil {
+		return process.Spec{}, err
+	}
 	mounts, err := n.mount(pod, c.dir)
 	if err != nil {
 		return process.Spec{}, err

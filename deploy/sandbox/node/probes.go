@@ -45,7 +45,7 @@ func (n *Node) HoldRestarts() (release func()) {
 // process has ended, for whatever reason.
 func (c *container) enforceLiveness(running *process.Process, pod *corev1.Pod) {
 	spec := pod.Spec.Containers[0]
-	failed := awaitFailure(running, c.address, spec)
+	failed := c.awaitFailure(running, spec)
 	if failed == nil {
 		return
 	}
@@ -64,16 +64,19 @@ func (c *container) enforceLiveness(running *process.Process, pod *corev1.Pod) {
 }
 
 // awaitFailure returns the probe that reached its failure threshold, or nil if none will.
-func awaitFailure(running *process.Process, address netip.Addr, spec corev1.Container) *corev1.Probe {
+func (c *container) awaitFailure(running *process.Process, spec corev1.Container) *corev1.Probe {
 	probe := cmp.Or(spec.StartupProbe, spec.LivenessProbe)
 	var failures int32
 	for probe != nil {
 		period := time.After(time.Duration(probe.PeriodSeconds) * time.Second)
 		failures++
-		if passes(context.Background(), probe, address, spec) {
+		switch {
+		case passes(context.Background(), probe, c.address, spec):
 			failures = 0
 			probe = spec.LivenessProbe
-		} else if failures >= probe.FailureThreshold && !running.Exited() {
+		case c.machine.away():
+			failures = 0
+		case failures >= probe.FailureThreshold && !running.Exited():
 			return probe
 		}
 		select {

@@ -24,7 +24,16 @@ import (
 const bytesPerInode = 16 << 10
 
 func (n *Node) serveStats(ctx context.Context) error {
-	listener, err := tls.Listen("tcp", n.config.Kubelet.String(), &tls.Config{
+	for _, m := range n.machines {
+		if err := n.serveStatsOf(ctx, m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *Node) serveStatsOf(ctx context.Context, m *machine) error {
+	listener, err := tls.Listen("tcp", m.kubelet.String(), &tls.Config{
 		Certificates: []tls.Certificate{n.config.Certificate}, MinVersion: tls.VersionTLS12,
 	})
 	if err != nil {
@@ -32,12 +41,15 @@ func (n *Node) serveStats(ctx context.Context) error {
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /stats/summary", func(w http.ResponseWriter, r *http.Request) {
-		if code, err := n.authorize(r); err != nil {
+		if m.away() {
+			panic(http.ErrAbortHandler)
+		}
+		if code, err := n.authorize(r, m); err != nil {
 			http.Error(w, err.Error(), code)
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(n.summary())
+		_ = json.NewEncoder(w).Encode(n.summary(m))
 	})
 	server := &http.Server{
 		Handler: mux, ReadHeaderTimeout: 10 * time.Second,
@@ -49,7 +61,7 @@ func (n *Node) serveStats(ctx context.Context) error {
 }
 
 // authorize asks the API server what a kubelet asks, so that a missing right shows here.
-func (n *Node) authorize(r *http.Request) (int, error) {
+func (n *Node) authorize(r *http.Request, m *machine) (int, error) {
 	token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 	review, err := n.kube.AuthenticationV1().TokenReviews().Create(r.Context(),
 		&authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}, metav1.CreateOptions{})
@@ -60,7 +72,7 @@ func (n *Node) authorize(r *http.Request) (int, error) {
 	access, err := n.kube.AuthorizationV1().SubjectAccessReviews().Create(r.Context(), &authorizationv1.SubjectAccessReview{
 		Spec: authorizationv1.SubjectAccessReviewSpec{
 			User: user.Username, Groups: user.Groups,
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "get", Resource: "nodes", Subresource: "stats", Name: Name},
+			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "get", Resource: "nodes", Subresource: "stats", Name: m.name},
 		},
 	}, metav1.CreateOptions{})
 	switch {
@@ -72,12 +84,22 @@ func (n *Node) authorize(r *http.Request) (int, error) {
 	return http.StatusOK, nil
 }
 
+// hostOf names the node that reports a claim: that of its pod, or else the first.
+func (n *Node) hostOf(claim *corev1.PersistentVolumeClaim) string {
+	for _, pod := range n.usersOf(claim) {
+		if pod.Spec.NodeName != "" {
+			return pod.Spec.NodeName
+		}
+	}
+	return Name
+}
+
 // summary reports every bound claim as if a pod of the same name had mounted it.
-func (n *Node) summary() stats.Summary {
-	summary := stats.Summary{Node: stats.NodeStats{NodeName: Name}, Pods: []stats.PodStats{}}
+func (n *Node) summary(m *machine) stats.Summary {
+	summary := stats.Summary{Node: stats.NodeStats{NodeName: m.name}, Pods: []stats.PodStats{}}
 	for _, claim := range n.claims.List() {
 		volume, ours := n.volumeOf(claim)
-		if !ours || ptr.Deref(claim.Spec.VolumeMode, "") == corev1.PersistentVolumeBlock {
+		if !ours || n.hostOf(claim) != m.name || ptr.Deref(claim.Spec.VolumeMode, "") == corev1.PersistentVolumeBlock {
 			continue
 		}
 		capacity := uint64(claim.Status.Capacity.Storage().Value())

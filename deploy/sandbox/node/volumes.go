@@ -1,9 +1,11 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -80,6 +82,19 @@ func (n *Node) provision(ctx context.Context, claim *corev1.PersistentVolumeClai
 	if *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer && claim.Annotations[selectedNode] == "" {
 		return nil
 	}
+	var affinity *corev1.VolumeNodeAffinity
+	if n.behavesLike(class.Name, LocalClass) {
+		m, err := n.machine(cmp.Or(claim.Annotations[selectedNode], Name))
+		if err != nil {
+			return err
+		}
+		if m.away() {
+			return loop.Wait(probeReady) // A local volume is made by its own node.
+		}
+		affinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{m.name}}},
+		}}}}
+	}
 	name := "pvc-" + string(claim.UID)
 	if err := os.MkdirAll(n.VolumeDir(name), 0o700); err != nil {
 		return err
@@ -93,6 +108,7 @@ func (n *Node) provision(ctx context.Context, claim *corev1.PersistentVolumeClai
 			Capacity:                      corev1.ResourceList{corev1.ResourceStorage: *claim.Spec.Resources.Requests.Storage()},
 			AccessModes:                   claim.Spec.AccessModes,
 			VolumeMode:                    claim.Spec.VolumeMode,
+			NodeAffinity:                  affinity,
 			StorageClassName:              class.Name,
 			PersistentVolumeReclaimPolicy: *class.ReclaimPolicy,
 			PersistentVolumeSource:        corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "sandbox.platformd.dev", VolumeHandle: name}},
@@ -119,23 +135,27 @@ func (n *Node) link(claim *corev1.PersistentVolumeClaim, volume string) error {
 	return process.Symlink(target, link)
 }
 
-func (n *Node) resize(ctx context.Context, claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolume) error {
-	request := *claim.Spec.Resources.Requests.Storage()
-	if _, held := claim.Annotations[HoldResize]; held || request.Cmp(*claim.Status.Capacity.Storage()) <= 0 {
-		return nil
-	}
-	size := corev1.ResourceList{corev1.ResourceStorage: request}
-	if request.Cmp(*volume.Spec.Capacity.Storage()) > 0 {
-		volume = volume.DeepCopy()
-		volume.Spec.Capacity = size
-		if _, err := n.kube.CoreV1().PersistentVolumes().Update(ctx, volume, metav1.UpdateOptions{}); err != nil {
-			return err
+// claimsOf returns those of the pod's claims that exist.
+func (n *Node) claimsOf(pod *corev1.Pod) (claims []*corev1.PersistentVolumeClaim) {
+	for _, volume := range pod.Spec.Volumes {
+		if volume.PersistentVolumeClaim == nil {
+			continue
+		}
+		if claim, found := n.claims.Get(pod.Namespace, volume.PersistentVolumeClaim.ClaimName); found {
+			claims = append(claims, claim)
 		}
 	}
-	claim = claim.DeepCopy()
-	claim.Status.Capacity, claim.Status.Conditions, claim.Status.AllocatedResourceStatuses = size, nil, nil
-	_, err := n.kube.CoreV1().PersistentVolumeClaims(claim.Namespace).UpdateStatus(ctx, claim, metav1.UpdateOptions{})
-	return err
+	return claims
+}
+
+// usersOf returns the pods that name the claim.
+func (n *Node) usersOf(claim *corev1.PersistentVolumeClaim) (users []*corev1.Pod) {
+	for _, pod := range n.pods.InNamespace(claim.Namespace) {
+		if slices.ContainsFunc(n.claimsOf(pod), func(c *corev1.PersistentVolumeClaim) bool { return c.UID == claim.UID }) {
+			users = append(users, pod)
+		}
+	}
+	return users
 }
 
 func (n *Node) volumeLoop(metrics *loop.Metrics) *loop.Loop {

@@ -113,7 +113,7 @@ func Shared(t testing.TB) *Cluster {
 	return shared
 }
 
-// New starts a sandbox that ends with the test. Of options, set only Bare and Audit.
+// New starts a sandbox that ends with the test. Of options, set only Bare, Audit and Nodes.
 func New(t testing.TB, options sandbox.Options) *Cluster {
 	t.Helper()
 	Binary(t)
