@@ -32,6 +32,7 @@ require (
 	k8s.io/api v0.37.4
 	k8s.io/apimachinery v0.37.4
 	k8s.io/client-go v0.37.4
+	k8s.io/component-helpers v0.37.4
 	k8s.io/klog/v2 v2.140.0
 	k8s.io/kubelet v0.37.4
 	k8s.io/streaming v0.37.4

@@ -163,10 +163,29 @@ spec:
                       of several copies can be told.
                     format: int64
                     type: integer
+                  shrink:
+                    description: Shrink is set while three replicas are to become
+                      one.
+                    properties:
+                      gaveUp:
+                        description: GaveUp says why it ended with all three replicas
+                          kept. It is empty until then.
+                        type: string
+                      startedAt:
+                        description: StartedAt is when it began.
+                        format: date-time
+                        type: string
+                      timeout:
+                        description: Timeout is how long it may take.
+                        type: string
+                    required:
+                    - startedAt
+                    - timeout
+                    type: object
                 type: object
               conditions:
                 description: Conditions are StorageReady, CapacityReady, ReplicationReady,
-                  MigrationReady and their sum, Ready.
+                  MigrationReady, PlacementReady, IntegrityReady and their sum, Ready.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -353,6 +353,9 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumes]
     verbs: [list, watch, patch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -26,6 +26,8 @@ type Volume struct {
 	Floor int64 `json:"floor"`
 	// NamingVersion is the latest rule for the names of objects that the gateway knows. Release 0.1.0 leaves it out.
 	NamingVersion int `json:"namingVersion,omitempty"`
+	// Pause is nil for a gateway that is too old to pause writes.
+	Pause *Pause `json:"pause,omitempty"`
 }
 
 // Revocations is a message from the daemon to a gateway. The reply has only Run.

@@ -7,6 +7,7 @@ import (
 	"net/http/httputil"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/platformd/platformd/bucket/garage"
 	"github.com/platformd/platformd/bucket/internal/naming"
@@ -23,13 +24,15 @@ type adminAPI struct {
 	locks     *locks
 	written   *writeLog
 	revoked   *revokedKeys
+	pause     *pause
 }
 
 // handler returns the routes. The token is checked here because Garage
 // spends as much CPU on a wrong token as on a right one.
 func (a *adminAPI) handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle(garage.AdminRoute+"/", a.proxy())
+	mux.Handle(garage.AdminRoute+"/", a.pause.guardAdmin(a.proxy()))
+	mux.Handle("POST "+garage.PauseRoute, a.pause)
 	mux.Handle("POST "+garage.RevokedRoute, a.revoked)
 	mux.HandleFunc("POST "+locksRoute, a.locks.answerPeer)
 	mux.HandleFunc("GET "+garage.WrittenRoute, func(w http.ResponseWriter, r *http.Request) {
@@ -41,7 +44,8 @@ func (a *adminAPI) handler() http.Handler {
 			writeJSON(w, http.StatusInternalServerError, garage.Error{Code: "InternalError", Message: err.Error()})
 			return
 		}
-		writeJSON(w, http.StatusOK, garage.Volume{Space: volume.Space, Floor: a.disk.floor(), NamingVersion: naming.Version})
+		pause := a.pause.state(time.Now())
+		writeJSON(w, http.StatusOK, garage.Volume{Space: volume.Space, Floor: a.disk.floor(), NamingVersion: naming.Version, Pause: &pause})
 	})
 
 	expected := []byte("Bearer " + a.token)

@@ -21,7 +21,7 @@ import (
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
-// Config is what a gateway needs. Only Metrics, NewVolume, RevokedFile and RevokedWait may be left out.
+// Config is what a gateway needs. Only Metrics, NewVolume, RevokedFile, RevokedWait and PauseFile may be left out.
 type Config struct {
 	Root accesskey.Root
 	// S3Socket and AdminSocket are the Unix sockets that Garage listens on.
@@ -38,7 +38,7 @@ type Config struct {
 	RevokedFile string
 	// RevokedWait is how long a new gateway holds requests back, unless a daemon sends that list sooner.
 	RevokedWait time.Duration
-	// PauseFile is where a pause of writes is kept, so that a restart does not end it. If it is empty, none is taken.
+	// PauseFile is where a sealed pause of writes outlasts a restart. Without it, none can be sealed.
 	PauseFile string
 	Log       *slog.Logger
 	Metrics   prometheus.Registerer
@@ -62,6 +62,7 @@ type Gateway struct {
 	members        *members
 	revoked        *revokedKeys
 	rekeying       *rekeying
+	pause          *pause
 }
 
 // New returns a gateway. Garage need not be running yet.
@@ -82,7 +83,11 @@ func New(c Config) *Gateway {
 	locks := newLocks(c.NewVolume)
 	members := followMembers(client, locks, c.Root, c.Log)
 	sequencer := &sequencer{root: c.Root, s3: s3, locks: locks, members: members, translator: translator, revoked: revoked}
-	admin := &adminAPI{token: c.Root.AdminToken(), transport: adminTransport, quotas: quotas, disk: disk, names: names, locks: locks, written: written, revoked: revoked}
+	pause := newPause(c.PauseFile)
+	admin := &adminAPI{
+		token: c.Root.AdminToken(), transport: adminTransport,
+		quotas: quotas, disk: disk, names: names, locks: locks, written: written, revoked: revoked, pause: pause,
+	}
 	return &Gateway{
 		root:           c.Root,
 		stallTimeout:   c.StallTimeout,
@@ -97,6 +102,7 @@ func New(c Config) *Gateway {
 		revoked:        revoked,
 		rekeying:       &rekeying{root: c.Root, s3: s3, read: client.Bucket, known: map[accesskey.BucketID]keyCheck{}},
 		members:        members,
+		pause:          pause,
 		writer:         &writer{root: c.Root, s3: s3, sequencer: sequencer, translator: translator, quotas: quotas, disk: disk, written: written},
 	}
 }

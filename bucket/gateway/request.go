@@ -110,6 +110,12 @@ func (g *Gateway) prepare(x *exchange, r *http.Request, now time.Time) (err erro
 }
 
 func (g *Gateway) serve(ctx context.Context, x *exchange) error {
+	if x.op.effect != reads {
+		if err := g.pause.beginWrite(time.Now()); err != nil {
+			return err
+		}
+		defer g.pause.endWrite()
+	}
 	if err := g.rekeying.check(ctx, x); err != nil {
 		return err
 	}

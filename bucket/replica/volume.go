@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/platformd/platformd/bucket/gateway"
 )
 
 const volumeFormat = 1
@@ -39,12 +41,11 @@ func prepareVolume(volume string, factor int) error {
 		return err
 	case found == desired:
 		return nil
-	case found.ReplicationFactor > factor:
+	// The daemon seals the pause of writes once it has proven that this volume holds everything.
+	case found.ReplicationFactor > factor && !gateway.IsSealed(pauseFile(volume)):
 		return fmt.Errorf("this volume is one of %d replicas and cannot serve as one of %d", found.ReplicationFactor, factor)
 	default:
-		// Garage refuses a layout that was made for another factor. The daemon applies a new one.
-		err := os.Remove(filepath.Join(metadataDir(volume), "cluster_layout"))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := forgetCluster(volume); err != nil {
 			return err
 		}
 	}
@@ -53,6 +54,17 @@ func prepareVolume(volume string, factor int) error {
 		return err
 	}
 	return replaceFile(path, text)
+}
+
+// forgetCluster is for a change of the factor. Garage refuses a layout that was made for another one, and exits when it
+// meets a peer that has another. The daemon gives it both anew.
+func forgetCluster(volume string) error {
+	for _, name := range []string{"cluster_layout", "peer_list"} {
+		if err := os.Remove(filepath.Join(metadataDir(volume), name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 func readVolumeRecord(path string) (volumeRecord, error) {

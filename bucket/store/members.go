@@ -48,6 +48,11 @@ func (mm *memberManager) do(ctx context.Context, seen *observation, m v1alpha1.M
 		return wrapf(ignoreNotFound(err), "delete StatefulSet %s", m.Name)
 	case topology.DeletePod:
 		return mm.api.deletePod(ctx, seen.pods[m.Name])
+	case topology.ForceDeletePod:
+		pod := seen.pods[m.Name]
+		now := onlyThisUID(pod)
+		now.GracePeriodSeconds = new(int64(0))
+		return wrapf(ignoreNotFound(mm.api.pods.Delete(ctx, pod.Name, now)), "delete pod %s without its kubelet", pod.Name)
 	case topology.DeleteClaim:
 		err := mm.api.claims.Delete(ctx, m.Name, onlyThisUID(seen.Observed.Of(m).Claim))
 		return wrapf(ignoreNotFound(err), "release claim %s", m.Name)

@@ -38,6 +38,8 @@ func readNode(ctx context.Context, client *garage.Client) (*topology.Node, error
 		HasQuorum:     client.Healthy(ctx) == nil,
 		Peers:         map[string]topology.Peer{},
 		Disk:          volume.Space,
+		CanPause:      volume.Pause != nil,
+		Paused:        volume.Pause != nil && volume.Pause.ID != "",
 	}
 	for _, peer := range cluster.Nodes {
 		node.Peers[peer.ID] = topology.Peer{Up: peer.Up, Draining: peer.Draining}

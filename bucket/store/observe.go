@@ -3,7 +3,10 @@ package store
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -11,9 +14,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 
+	"github.com/platformd/platformd/bucket/internal/capacity"
 	"github.com/platformd/platformd/bucket/internal/storageclass"
 	"github.com/platformd/platformd/bucket/internal/storestatus"
 	"github.com/platformd/platformd/bucket/internal/topology"
+	"github.com/platformd/platformd/bucket/replica"
 	"github.com/platformd/platformd/bucket/store/v1alpha1"
 )
 
@@ -39,17 +44,21 @@ type observer struct {
 	catchUp   *catchUpChecker
 	resync    *resyncProver
 	integrity *integrityKeeper
+	sites     *siteFinder
+	shrink    *shrinker
 }
 
 func (o *observer) observe(ctx context.Context, module *v1alpha1.Module, record v1alpha1.Cluster) (*observation, error) {
 	revision := strconv.FormatInt(record.Revision, 10)
+	requests := replaceRequests(module)
 	observed := &topology.ObservedState{
+		Requested:       slices.Sorted(maps.Keys(requests)),
 		Members:         map[string]*topology.MemberState{},
 		ResetAccepted:   module.Annotations[v1alpha1.AnnotationReset] == revision,
 		RebuildAccepted: module.Annotations[v1alpha1.AnnotationRebuild] == revision,
 	}
 	for _, m := range record.Members {
-		observed.Members[m.Name] = &topology.MemberState{}
+		observed.Members[m.Name] = &topology.MemberState{Request: requests[m.Name]}
 	}
 	seen := &observation{
 		demand:       o.demand(!topology.HasData(record)),
@@ -66,23 +75,33 @@ func (o *observer) observe(ctx context.Context, module *v1alpha1.Module, record 
 		state := observed.Of(m)
 		state.Outdated = isOutdated(set, seen.pods[m.Name], o.templates.desired(record, m, set))
 		state.VolumeRetained = o.isRetained(m.Volume)
+		state.Resize = capacity.CureFor(state, o.clock.Now(), o.options.resizeWait)
 	}
 
 	o.clients.sync(seen.pods)
 	o.queryNodes(ctx, record, observed)
 	observed.Now = o.clock.Now()
+	o.sites.find(record, observed)
 	if source, found := topology.LayoutSource(record, observed); found {
 		observed.Layout = readLayout(ctx, o.clients.of(source), source)
 	}
 	o.integrity.observe(ctx, module, seen)
 	o.catchUp.check(ctx, seen.Input)
 	o.resync.prove(ctx, record, observed)
+	o.shrink.prove(ctx, record, observed)
 	return seen, ctx.Err()
 }
 
 func (o *observer) desired(record v1alpha1.Cluster) topology.Desired {
 	class, problem := storageclass.Choose(o.options.class, record, o.caches.classes.List())
-	return topology.Desired{Replicas: o.options.replicas, Class: class, ClassProblem: problem, Settle: o.options.settle}
+	return topology.Desired{
+		Replicas:      o.options.replicas,
+		Class:         class,
+		ClassProblem:  problem,
+		Settle:        o.options.settle,
+		ReplaceAfter:  o.options.replaceAfter,
+		ShrinkTimeout: o.options.shrinkTimeout,
+	}
 }
 
 // listObjects reads from the API server. A claim that a cache has yet to show would be taken for a lost one.
@@ -148,12 +167,17 @@ func summarizePod(pod *corev1.Pod) *topology.Pod {
 	summary := &topology.Pod{
 		Name:        pod.Name,
 		IP:          pod.Status.PodIP,
+		Host:        pod.Spec.NodeName,
+		Created:     pod.CreationTimestamp.Time,
 		RunID:       string(pod.UID),
 		Factor:      int32(factor),
 		InService:   pod.Labels[labelServing] == "true",
 		Pending:     pod.Status.Phase == corev1.PodPending,
 		Terminating: pod.DeletionTimestamp != nil,
 		Problem:     storestatus.PodProblem(pod),
+	}
+	if summary.Terminating {
+		summary.EndsBy = pod.DeletionTimestamp.Time
 	}
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodReady {
@@ -167,5 +191,6 @@ func summarizePod(pod *corev1.Pod) *topology.Pod {
 			summary.LastTermination = container.LastTerminationState.Terminated
 		}
 	}
+	summary.Isolated = summary.LastTermination != nil && strings.Contains(summary.LastTermination.Message, replica.IsolatedMessage)
 	return summary
 }

@@ -43,6 +43,9 @@ type Options struct {
 	poll          time.Duration
 	settle        time.Duration
 	shutdownDelay time.Duration
+	replaceAfter  time.Duration
+	shrinkTimeout time.Duration
+	resizeWait    time.Duration
 	integrity     integrityOptions
 }
 
@@ -51,7 +54,7 @@ func (o *Options) Flags(fs *pflag.FlagSet) {
 	o.sizing = capacity.Sizing{Reserve: 2 << 30, Step: 5 << 30, Limit: 1 << 40}
 	o.floor = 1 << 30
 
-	fs.Int32Var(&o.replicas, "store-replicas", 1, "Copies of each object: 1 or 3; 1 can become 3, but not the reverse")
+	fs.Int32Var(&o.replicas, "store-replicas", 1, "Copies of each object: 1 or 3; changing it moves the data")
 	fs.StringVar(&o.class, "store-class", "", "StorageClass of the store's volumes; changing it moves the data (default: the cluster's default class at first start)")
 	fs.StringVar(&o.image, "store-image", "dxflrs/garage:v2.2.0", "Garage image")
 	fs.StringVar(&o.helperImage, "store-helper-image", "platformd:dev", "Image from which store pods copy the platformd binary; changing it restarts them")
@@ -68,6 +71,9 @@ func (o *Options) Flags(fs *pflag.FlagSet) {
 	fs.DurationVar(&o.poll, "store-poll", 20*time.Second, "How often a store at rest is checked for health and use")
 	fs.DurationVar(&o.settle, "store-settle", 15*time.Second, "How long a replica must stay healthy before the next step of a change")
 	fs.DurationVar(&o.shutdownDelay, "store-shutdown-delay", 5*time.Second, "How long a stopping store pod still takes requests, while the Service drops it")
+	fs.DurationVar(&o.replaceAfter, "store-replace-after", 30*time.Minute, "How long a member whose volume cannot follow it waits for a dead or cordoned node before it is replaced; 0 is never")
+	fs.DurationVar(&o.shrinkTimeout, "store-shrink-timeout", 10*time.Minute, "How long writes may be refused while three replicas become one; changing it tries again")
+	fs.DurationVar(&o.resizeWait, "store-resize-wait", 15*time.Minute, "How long a volume's resize may stand still before its member is restarted, or moved to a larger volume")
 	o.integrity.flags(fs)
 }
 
@@ -93,6 +99,10 @@ func (o *Options) validate() error {
 		return fmt.Errorf("--store-rpc-timeout is %s, in which a healthy replica may not finish a write: use 1s or more", o.rpcTimeout)
 	case o.poll <= 0 || o.settle < 0 || o.shutdownDelay < 0:
 		return errors.New("--store-poll must be positive, and --store-settle and --store-shutdown-delay not negative")
+	case o.replaceAfter < 0:
+		return fmt.Errorf("--store-replace-after is %s: use a time such as 30m, or 0 for never", o.replaceAfter)
+	case o.shrinkTimeout <= 0 || o.resizeWait <= 0:
+		return errors.New("--store-shrink-timeout and --store-resize-wait must be positive")
 	case o.endpoint != "" && !isHTTPSOrigin(o.endpoint):
 		return errors.New("--s3-endpoint must have the form https://HOST or https://HOST:PORT")
 	}

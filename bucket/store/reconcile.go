@@ -38,6 +38,7 @@ type reconciler struct {
 	layout    *layoutManager
 	growth    *grower
 	integrity *integrityKeeper
+	shrink    *shrinker
 	status    *statusReporter
 }
 
@@ -91,6 +92,8 @@ func (r *reconciler) act(ctx context.Context, module *v1alpha1.Module, seen *obs
 		errs = append(errs, r.records.clearAcceptedLoss(ctx))
 	}
 	errs = append(errs,
+		r.records.clearRequests(ctx, actions.ClearRequests),
+		r.shrink.resume(ctx, seen.Record, actions.Resume),
 		r.volumes.protect(ctx, seen, actions.Members),
 		r.volumes.labelReleased(ctx, seen.Record),
 		r.members.apply(ctx, seen, actions.Members, r.growth.newClaimSize(seen)),
@@ -124,6 +127,7 @@ func newReconciler(store *Store, rt *daemon.Runtime, options *Options, keys *pki
 	clients := &clientPool{rt: rt, keys: keys, accessMode: options.access}
 	templates := podTemplates{options: options, keys: keys}
 	integrity := newIntegrityKeeper(rt, options, clients, events)
+	shrink := &shrinker{clients: clients}
 	return &reconciler{
 		namespace: rt.Namespace,
 		idlePoll:  options.poll,
@@ -136,7 +140,10 @@ func newReconciler(store *Store, rt *daemon.Runtime, options *Options, keys *pki
 			catchUp:   &catchUpChecker{clients: clients, log: rt.Log},
 			resync:    &resyncProver{clients: clients},
 			integrity: integrity,
+			sites:     newSiteFinder(options, caches),
+			shrink:    shrink,
 		},
+		shrink:    shrink,
 		integrity: integrity,
 		volumes:   &volumeKeeper{api: api, cache: caches.volumes},
 		members:   &memberManager{api: api, templates: templates},

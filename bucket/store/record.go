@@ -116,6 +116,14 @@ func (r *recordStore) clearAcceptedLoss(ctx context.Context) error {
 	)
 }
 
+func (r *recordStore) clearRequests(ctx context.Context, members []string) error {
+	var errs []error
+	for _, member := range members {
+		errs = append(errs, Annotate(ctx, r.config, v1alpha1.ReplacePrefix+member, nil))
+	}
+	return errors.Join(errs...)
+}
+
 func encodeRecord(record v1alpha1.Cluster) string {
 	text, _ := json.Marshal(record) // Strings and integers always encode.
 	return string(text)

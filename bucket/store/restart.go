@@ -54,7 +54,11 @@ func (r *restarter) reconfigure(ctx context.Context, module *v1alpha1.Module, se
 	if err := r.api.deletePod(ctx, pod); err != nil {
 		return err
 	}
-	r.events.normalf(module, "Restarted", "Restarted %s with its new configuration.", m.Name)
+	if seen.Observed.IsOutdated(m) {
+		r.events.normalf(module, "Restarted", "Restarted %s with its new configuration.", m.Name)
+	} else {
+		r.events.normalf(module, "Restarted", "Restarted %s, so that its filesystem grows.", m.Name)
+	}
 	return nil
 }
 
@@ -126,10 +130,11 @@ func isOutdated(set *appsv1.StatefulSet, pod *corev1.Pod, desired corev1.PodTemp
 	return setOutdated || podOutdated
 }
 
-// mayRewriteMetadata reports whether Garage gets another image or replication factor.
+// mayRewriteMetadata reports whether Garage gets another image or a higher replication factor. A lower one needs no snapshot,
+// which would lengthen the pause of writes: two whole volumes are kept.
 func mayRewriteMetadata(present, desired corev1.PodTemplateSpec) bool {
 	return present.Spec.Containers[0].Image != desired.Spec.Containers[0].Image ||
-		present.Annotations[annotationFactor] != desired.Annotations[annotationFactor]
+		present.Annotations[annotationFactor] < desired.Annotations[annotationFactor]
 }
 
 // isTemplateInEffect reports whether the StatefulSet's controller has seen the template. A pod that is deleted before

@@ -148,9 +148,13 @@ func TestOneReplicaMovesAndBecomesThreeWhileItsLeaderIsKilled(t *testing.T) {
 	s.requireNoFailedWrite("while a replica was refilled")
 	require.True(t, s.blocksOf(4).IsSuperset(original))
 
-	s.restart("--store-replicas=1")
-	s.await(v1alpha1.ConditionMigrationReady, "False/Refused: Three replicas cannot become one")
 	s.requireOneLockHolder(2, 3, 4)
+
+	t.Log("Three become one again")
+	original = s.blocksOf(2).Union(s.blocksOf(3))
+	s.stop("--store-replicas=1")
+	s.crashAtEachStep(steps{"Restarted": 1, "LayoutApplied": 1}, "fast", 4)
+	require.True(t, s.blocksOf(4).IsSuperset(original))
 	s.writer.Verify()
 }
 

@@ -21,6 +21,7 @@ type caches struct {
 	volumes  *kube.Cache[*corev1.PersistentVolume]
 	classes  *kube.Cache[*storagev1.StorageClass]
 	services *kube.Cache[*corev1.Service]
+	nodes    *kube.Cache[*corev1.Node]
 	budgets  *kube.Cache[*policyv1.PodDisruptionBudget]
 }
 
@@ -40,6 +41,11 @@ func startWatches(ctx context.Context, rt *daemon.Runtime, queue *loop.Loop) (ca
 		services: watch[*corev1.Service](ctx, w, core("services"), named),
 		budgets:  watch[*policyv1.PodDisruptionBudget](ctx, w, policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets"), named),
 	}
+	if w.err != nil {
+		return started, w.err
+	}
+	// Nodes change too often to start a reconcile. The next poll sees them.
+	started.nodes, w.err = daemon.Watch[*corev1.Node](ctx, rt, core("nodes"), kube.Scope{})
 	return started, w.err
 }
 

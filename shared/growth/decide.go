@@ -58,7 +58,7 @@ func called(in Input, last Record) Decision {
 		if decision.Action != Grow {
 			decision = grow(BelowWantedSize, "%s is wanted", Format(policy.AtLeast))
 		}
-		decision.To = min(policy.AtLeast, policy.ceiling())
+		decision.To = policy.limit(policy.AtLeast)
 	}
 
 	switch {

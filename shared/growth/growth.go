@@ -32,6 +32,8 @@ type Policy struct {
 	// LeadTime grows a claim that will be full within this time; 0 turns it off.
 	LeadTime time.Duration
 
+	// RoundTo rounds each new request up to a multiple, within the ceiling; 0 leaves it exact.
+	RoundTo int64
 	// Ceiling is never passed; 0 means none.
 	Ceiling int64
 	// Cooldown is the least time between two growths.
@@ -47,13 +49,21 @@ func (p Policy) Next(claim *corev1.PersistentVolumeClaim) (int64, bool) {
 		// The provider gave more than was asked for, and this request would already be met.
 		next = p.Step.from(capacity)
 	}
-	next = min(next, p.ceiling())
+	next = p.limit(next)
 	return next, next > size(claim)
 }
 
 // AtCeiling reports whether the claim has, or has asked for, all that the policy allows.
 func (p Policy) AtCeiling(claim *corev1.PersistentVolumeClaim) bool {
 	return size(claim) >= p.ceiling()
+}
+
+// limit turns a size into a request.
+func (p Policy) limit(size int64) int64 {
+	if p.RoundTo > 0 && size%p.RoundTo != 0 {
+		size = Step{Bytes: p.RoundTo - size%p.RoundTo}.from(size)
+	}
+	return min(size, p.ceiling())
 }
 
 func (p Policy) ceiling() int64 {

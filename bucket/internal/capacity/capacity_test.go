@@ -66,24 +66,29 @@ func TestWhichClaimsGrow(t *testing.T) {
 	const three = "0:Active 1:Active 2:Active"
 	noClass := inputOf("0:Active", 8)
 	noClass.Classes = nil
+	oddLimit := inputOf("0:Active", 1, volume(90, 81))
+	oddLimit.Sizing.Limit = 99*gi + 1
 	for name, test := range map[string]struct {
 		in Input
 		// wantGi has the new request of each claim that is decided for, or 0 if it stays.
 		wantGi []int64
 	}{
-		"none, while the buckets fit":                 {inputOf(three, 1), []int64{0, 0, 0}},
-		"all, when the buckets ask for more":          {inputOf(three, 8), []int64{15, 15, 15}},
-		"also that of a member that is down":          {inputOf(three, 8, tt.Down(1)), []int64{15, 15, 15}},
-		"never past the limit":                        {inputOf("0:Active", 500), []int64{100}},
-		"not one that is being replaced":              {inputOf("0:Draining 0:CopyingBlocks", 8), []int64{15}},
-		"not one that is gone":                        {inputOf(three, 8, tt.Gone(0)), []int64{15, 15}},
-		"not one whose class is gone":                 {noClass, []int64{0}},
-		"one that is 80% full grows by a step":        {inputOf(three, 1, volume(5, 81)), []int64{10, 0, 0}},
-		"or by a tenth, if that is more":              {inputOf("0:Active", 1, volume(80, 81)), []int64{88}},
-		"the others follow it":                        {inputOf(three, 1, volume(10, 40), grewTo(10)), []int64{0, 10, 10}},
-		"but not a size that a person set":            {inputOf(three, 1, volume(50, 10)), []int64{0, 0, 0}},
-		"nor a growth that a person took back":        {inputOf(three, 1, grewTo(50)), []int64{0, 0, 0}},
-		"a full host disk is not the claim's problem": {inputOf("0:Active", 1, onHostDisk), []int64{0}},
+		"none, while the buckets fit":                    {inputOf(three, 1), []int64{0, 0, 0}},
+		"all, when the buckets ask for more":             {inputOf(three, 8), []int64{15, 15, 15}},
+		"also that of a member that is down":             {inputOf(three, 8, tt.Down(1)), []int64{15, 15, 15}},
+		"never past the limit":                           {inputOf("0:Active", 500), []int64{100}},
+		"not one that is being replaced":                 {inputOf("0:Draining 0:CopyingBlocks", 8), []int64{15}},
+		"not one that is gone":                           {inputOf(three, 8, tt.Gone(0)), []int64{15, 15}},
+		"not one whose class is gone":                    {noClass, []int64{0}},
+		"one that is 80% full grows by a step":           {inputOf(three, 1, volume(5, 81)), []int64{10, 0, 0}},
+		"or by a tenth, if that is more, in whole steps": {inputOf("0:Active", 1, volume(80, 81)), []int64{90}},
+		"one between two steps is left as it is":         {inputOf("0:Active", 1, volume(66, 40), grewTo(66)), []int64{0}},
+		"the others pass it for the next step":           {inputOf(three, 1, volume(66, 40), grewTo(66)), []int64{0, 70, 70}},
+		"a limit between two steps ends at the lower":    {oddLimit, []int64{95}},
+		"the others follow it":                           {inputOf(three, 1, volume(10, 40), grewTo(10)), []int64{0, 10, 10}},
+		"but not a size that a person set":               {inputOf(three, 1, volume(50, 10)), []int64{0, 0, 0}},
+		"nor a growth that a person took back":           {inputOf(three, 1, grewTo(50)), []int64{0, 0, 0}},
+		"a full host disk is not the claim's problem":    {inputOf("0:Active", 1, onHostDisk), []int64{0}},
 	} {
 		var got []int64
 		for _, g := range PlanGrowth(test.in) {
@@ -123,6 +128,7 @@ func TestTheSizeOfANewClaim(t *testing.T) {
 		"it is as large as the volume it is filled from": {inputOf(moving, 1, volume(50, 10)), 50},
 		"even one that is past the limit":                {inputOf(moving, 1, volume(200, 90)), 200},
 		"it is larger than one that is nearly full":      {inputOf(moving, 1, volume(20, 90)), 25},
+		"it is a whole number of steps":                  {inputOf(moving, 1, volume(66, 10)), 70},
 		"but only up to the limit":                       {inputOf(moving, 1, volume(98, 90)), 100},
 		"the use of a host disk is ignored":              {inputOf(moving, 1, onHostDisk), 5},
 		"so is a member without a claim":                 {inputOf(moving, 1, tt.Gone(0)), 5},

@@ -52,7 +52,8 @@ func PlanGrowth(in Input) []ClaimGrowth {
 		AtLeast:   desiredSize(in),
 		Step:      growth.Step{Bytes: in.Sizing.Step, Percent: growPercent},
 		Threshold: UsedPercentToGrow,
-		Ceiling:   in.Sizing.Limit,
+		RoundTo:   in.Sizing.Step,
+		Ceiling:   in.Sizing.largest(),
 	}
 	var growths []ClaimGrowth
 	for _, m := range topology.Filter(in.Record.Members, topology.KeepsSlot) {

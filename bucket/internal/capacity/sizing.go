@@ -2,6 +2,7 @@
 package capacity
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -35,8 +36,14 @@ func (s Sizing) needed(bucketBytes int64) int64 {
 	}
 	// The percentage is taken in two parts, since the plain product could overflow.
 	overhead := bucketBytes/100*overheadPercent + divideRoundingUp(bucketBytes%100*overheadPercent, 100)
-	return divideRoundingUp(bucketBytes+overhead+s.Reserve, s.Step) * s.Step
+	return s.wholeSteps(bucketBytes + overhead + s.Reserve)
 }
+
+// wholeSteps rounds a size up. A driver that counts in GiB would round any other down, and its resize would never end.
+func (s Sizing) wholeSteps(bytes int64) int64 { return divideRoundingUp(bytes, s.Step) * s.Step }
+
+// largest is the last whole step within the limit, or the limit if that is under one step.
+func (s Sizing) largest() int64 { return cmp.Or(s.Limit/s.Step*s.Step, s.Limit) }
 
 func divideRoundingUp(a, b int64) int64 { return (a + b - 1) / b }
 
@@ -62,7 +69,7 @@ func desiredSize(in Input) int64 {
 		// The lesser of the two leaves out both a size that a person set and a growth that a person took back.
 		size = max(size, min(last.To, growth.Request(claim)))
 	}
-	return min(size, in.Sizing.Limit)
+	return min(size, in.Sizing.largest())
 }
 
 // NewClaimSize is the request of a new member's claim. It leaves room for the data that the member is filled with.
@@ -78,10 +85,13 @@ func NewClaimSize(in Input) int64 {
 		wouldGrowAtOnce := known && used/UsedPercentToGrow >= size/100
 		if wouldGrowAtOnce {
 			grown := size + max(in.Sizing.Step, size/100*growPercent)
-			size = max(size, min(grown, in.Sizing.Limit))
+			size = max(size, min(grown, in.Sizing.largest()))
 		}
 	}
-	return size
+	if size >= in.Sizing.largest() {
+		return size
+	}
+	return in.Sizing.wholeSteps(size)
 }
 
 // UsedBytes is unknown while the node is down, and where the filesystem is plainly not the claim's own.

@@ -27,6 +27,8 @@ func describeMember(m v1alpha1.Member, state *topology.MemberState) string {
 		return "is being released"
 	case state.MetadataBroken:
 		return "has broken metadata"
+	case topology.IsLost(m) && state.HasClaim():
+		return "was given up"
 	case topology.IsLost(m), topology.HasRole(m) && !state.HasClaim():
 		return "has lost its claim"
 	case state.Claim == nil:
@@ -35,6 +37,8 @@ func describeMember(m v1alpha1.Member, state *topology.MemberState) string {
 		return "has a claim that is being deleted, which ends when its pod is deleted"
 	case state.Pod == nil:
 		return "has no pod; if this lasts, see `kubectl describe statefulset " + m.Name + "`"
+	case state.Site.HostAway && state.Node == nil:
+		return "is on node " + state.Pod.Host + ", which is gone or not ready"
 	case state.Pod.Problem != "":
 		return "cannot run: " + state.Pod.Problem
 	case state.Claim.Status.Phase != corev1.ClaimBound:

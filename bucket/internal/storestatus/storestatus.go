@@ -2,7 +2,7 @@
 // change of a condition calls for. It does no I/O.
 //
 // Each condition has a file. A new one is declared in bucket/store/v1alpha1/conditions.go, and listed in Conditions and
-// in SetConditions; a new reason that only an operator can cure is also listed in needsOperator.
+// in precedence; a new reason that only an operator can cure is also listed in needsOperator.
 package storestatus
 
 import (
@@ -31,7 +31,7 @@ type Input struct {
 // Conditions returns all of the Module's conditions but Ready.
 func Conditions(in Input) []metav1.Condition {
 	storage := storageCondition(in)
-	return []metav1.Condition{storage, capacityCondition(in.Growths), replicationCondition(in, storage), migrationCondition(in.Input)}
+	return []metav1.Condition{storage, capacityCondition(in.Growths), replicationCondition(in, storage), migrationCondition(in.Input), placementCondition(in.Input)}
 }
 
 // ForeignRecord is StorageReady for a record that topology.OpenRecord refused.
@@ -43,6 +43,7 @@ func ForeignRecord(cause error) metav1.Condition {
 // replicas that it fills, so it comes before them.
 var precedence = []string{
 	v1alpha1.ConditionStorageReady,
+	v1alpha1.ConditionPlacementReady,
 	v1alpha1.ConditionMigrationReady,
 	v1alpha1.ConditionReplicationReady,
 	v1alpha1.ConditionIntegrityReady,
@@ -85,7 +86,8 @@ func Events(before, after []metav1.Condition) []Event {
 func needsOperator(reason string) bool {
 	switch reason {
 	case v1alpha1.ReasonNoStorageClass, v1alpha1.ReasonPodCannotRun, v1alpha1.ReasonNoQuorum, v1alpha1.ReasonStoreLost,
-		v1alpha1.ReasonCannotGrow, v1alpha1.ReasonReplicaMissing, v1alpha1.ReasonMigrationRefused, v1alpha1.ReasonMetadataDamaged:
+		v1alpha1.ReasonCannotGrow, v1alpha1.ReasonReplicaMissing, v1alpha1.ReasonMigrationRefused, v1alpha1.ReasonMetadataDamaged,
+		v1alpha1.ReasonNodeLost, v1alpha1.ReasonGaveUp:
 		return true
 	}
 	return false

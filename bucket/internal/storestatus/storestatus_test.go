@@ -97,12 +97,15 @@ func TestReplicationReady(t *testing.T) {
 
 func TestMigrationReady(t *testing.T) {
 	checkCondition(t, v1alpha1.ConditionMigrationReady, map[string]conditionTest{
-		"nothing is asked for":          {inputOf(three), "True/Settled"},
-		"three cannot become one":       {inputOf(three, tt.WantReplicas(1)), "False/Refused: Three replicas cannot become one"},
-		"nothing moves without a class": {inputOf(three, tt.NoClass), "False/Refused: .*There is no class.$"},
-		"more replicas wait to begin":   {inputOf("0:Active", tt.WantReplicas(3)), "False/AddingReplicas: .*it begins when"},
-		"a move names its members":      {inputOf("0:Draining 0:CopyingBlocks", tt.WantClass("fast")), "False/ChangingStorageClass: .*fast: system-s3-0 is handing over"},
-		"a rollout names those to come": {inputOf(three, tt.Outdated(1, 2)), "False/RollingOut: .*: system-s3-1, system-s3-2.$"},
+		"nothing is asked for":                        {inputOf(three), "True/Settled"},
+		"three become one":                            {inputOf(three, tt.Shrinking(0)), "False/RemovingReplicas: .*writes are refused until 2026-01-02T03:14:05Z at the latest, while system-s3-0 "},
+		"that was given up":                           {inputOf(three, tt.Shrinking(0), tt.GaveUp), "False/GaveUp: .*time ran out. The store keeps all three and takes writes. Change --store-shrink-timeout"},
+		"a volume does not grow":                      {inputOf(three, tt.NeedsCure(0, topology.CureByMoving)), "False/MovingToLargerVolumes: "},
+		"three cannot become one with an old gateway": {inputOf(three, tt.WantReplicas(1), tt.CannotPause(0)), "False/Refused: Three replicas cannot become one"},
+		"nothing moves without a class":               {inputOf(three, tt.NoClass), "False/Refused: .*There is no class.$"},
+		"more replicas wait to begin":                 {inputOf("0:Active", tt.WantReplicas(3)), "False/AddingReplicas: .*it begins when"},
+		"a move names its members":                    {inputOf("0:Draining 0:CopyingBlocks", tt.WantClass("fast")), "False/ChangingStorageClass: .*fast: system-s3-0 is handing over"},
+		"a rollout names those to come":               {inputOf(three, tt.Outdated(1, 2)), "False/RollingOut: .*: system-s3-1, system-s3-2.$"},
 	})
 }
 

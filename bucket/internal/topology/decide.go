@@ -17,6 +17,10 @@ type Desired struct {
 	ClassProblem string
 	// Settle is how long a pod must have been ready before the next step relies on it.
 	Settle time.Duration
+	// ReplaceAfter is how long a member waits for its node. Zero is for ever.
+	ReplaceAfter time.Duration
+	// ShrinkTimeout is how long writes may be paused for three replicas to become one.
+	ShrinkTimeout time.Duration
 }
 
 // Input is all that a decision depends on.
@@ -37,10 +41,14 @@ type Decision struct {
 type Actions struct {
 	// ClearAcceptedLoss removes the annotations by which an operator accepted a loss.
 	ClearAcceptedLoss bool
+	// ClearRequests names the members whose requests for a replacement are over.
+	ClearRequests []string
 	// Members has an entry for each member of the record.
 	Members []MemberPlan
-	// Restart lists the members that take their new configuration.
+	// Restart lists the members that take their new configuration, or their larger volume.
 	Restart []v1alpha1.Member
+	// Resume lists the members that take writes again.
+	Resume  []v1alpha1.Member
 	Connect []Connection
 	// At most one of SkipDeadNodes and Layout is set.
 	SkipDeadNodes *SkipDeadNodes
@@ -55,6 +63,8 @@ func Decide(in Input) Decision {
 	}
 	actions := Actions{
 		ClearAcceptedLoss: isAcceptedLossOver(record, observed),
+		ClearRequests:     finishedRequests(record, observed),
+		Resume:            dueForResume(record, observed),
 		Members:           planMembers(record, observed),
 		Restart:           dueForRestart(record, observed, in.Desired.Settle),
 		Connect:           missingConnections(record, observed),
@@ -69,7 +79,7 @@ func Decide(in Input) Decision {
 // IsIdle reports whether nothing is under way that needs frequent polling.
 func IsIdle(in Input) bool {
 	for _, m := range in.Record.Members {
-		if in.Observed.Of(m).Outdated || in.Observed.ReadyFor(m) < in.Desired.Settle {
+		if in.Observed.AwaitsRestart(m) || in.Observed.ReadyFor(m) < in.Desired.Settle {
 			return false
 		}
 	}

@@ -137,7 +137,8 @@ func desiredRoles(record v1alpha1.Cluster, observed *ObservedState) (roles map[s
 // skipDeadNodes returns nil unless Garage waits for a node that has left. It acts only while every member with a role is
 // connected, so it never skips one that is merely down.
 func skipDeadNodes(record v1alpha1.Cluster, observed *ObservedState) *SkipDeadNodes {
-	if !observed.isLayoutInEffect(record) || !observed.Layout.Draining {
+	// The proof of a shrink waits for that very change, so it must not be hurried.
+	if !observed.isLayoutInEffect(record) || !observed.Layout.Draining || IsShrinking(record) {
 		return nil
 	}
 	layout := observed.Layout

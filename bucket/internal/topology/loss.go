@@ -7,12 +7,12 @@ import (
 )
 
 // LostMembers are those that held data and have no claim, or one with another node or broken metadata on it. A
-// member that is merely down is not lost.
+// member that is merely down is not lost, unless an operator says so.
 func LostMembers(record v1alpha1.Cluster, observed *ObservedState) []v1alpha1.Member {
 	return Filter(record.Members, func(m v1alpha1.Member) bool {
 		state := observed.Of(m)
 		hasOtherNode := state.Node != nil && state.Node.ID != m.NodeID
-		return HasRole(m) && (!state.HasClaim() || hasOtherNode || state.MetadataBroken)
+		return HasRole(m) && (!state.HasClaim() || hasOtherNode || state.MetadataBroken || observed.IsGivenUp(m))
 	})
 }
 

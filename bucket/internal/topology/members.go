@@ -1,6 +1,13 @@
 package topology
 
-import "github.com/platformd/platformd/bucket/store/v1alpha1"
+import (
+	"time"
+
+	"github.com/platformd/platformd/bucket/store/v1alpha1"
+)
+
+// kubeletPatience is how long past its grace period a leaving member's pod is waited for.
+const kubeletPatience = time.Minute
 
 // MemberPlan is what to do with one member's Kubernetes objects.
 type MemberPlan struct {
@@ -24,8 +31,10 @@ const (
 	SyncServingLabel
 	// DeleteStatefulSet is the first step of a removal.
 	DeleteStatefulSet
-	// DeletePod is the second.
+	// DeletePod is the second. It also gives a running member a new pod.
 	DeletePod
+	// ForceDeletePod follows if no kubelet ends the pod. Its claim could never go otherwise.
+	ForceDeletePod
 	// DeleteClaim is the last. It releases the volume, which is retained.
 	DeleteClaim
 )
@@ -33,10 +42,13 @@ const (
 func planMembers(record v1alpha1.Cluster, observed *ObservedState) []MemberPlan {
 	plans := make([]MemberPlan, len(record.Members))
 	for i, m := range record.Members {
-		if ShouldRun(m) {
+		switch {
+		case ShouldRun(m):
 			plans[i] = planRunning(m, observed.Of(m))
-		} else {
-			plans[i] = MemberPlan{Member: m, Action: nextRemovalStep(m, observed.Of(m))}
+		case stillRunsAsOneOfThree(record, observed):
+			plans[i] = MemberPlan{Member: m}
+		default:
+			plans[i] = MemberPlan{Member: m, Action: nextRemovalStep(m, observed.Of(m), observed.Now)}
 		}
 	}
 	return plans
@@ -44,8 +56,11 @@ func planMembers(record v1alpha1.Cluster, observed *ObservedState) []MemberPlan 
 
 func planRunning(m v1alpha1.Member, state *MemberState) MemberPlan {
 	plan := MemberPlan{Member: m, Action: SyncServingLabel}
-	if !state.HasStatefulSet {
+	switch {
+	case !state.HasStatefulSet:
 		plan.Action = CreateStatefulSet
+	case state.Pod != nil && state.Pod.Isolated:
+		plan.Action = DeletePod
 	}
 	switch {
 	case state.Claim != nil:
@@ -60,10 +75,12 @@ func planRunning(m v1alpha1.Member, state *MemberState) MemberPlan {
 }
 
 // nextRemovalStep stops a lost or leaving member. Only a leaving one gives up its claim.
-func nextRemovalStep(m v1alpha1.Member, state *MemberState) MemberAction {
+func nextRemovalStep(m v1alpha1.Member, state *MemberState, now time.Time) MemberAction {
 	switch {
 	case state.HasStatefulSet:
 		return DeleteStatefulSet
+	case state.Pod != nil && state.Pod.Terminating && (state.Site.HostAway || now.Sub(state.Pod.EndsBy) > kubeletPatience):
+		return ForceDeletePod
 	case state.Pod != nil:
 		return DeletePod
 	case IsLeaving(m) && state.Claim != nil && !state.IsClaimTerminating():

@@ -3,6 +3,7 @@ package topology_test
 import (
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -12,9 +13,10 @@ import (
 )
 
 type flags struct {
-	replicas int32
-	class    string
-	image    int
+	replicas      int32
+	class         string
+	image         int
+	shrinkTimeout time.Duration
 }
 
 // daemon is the Module, the flags, and what the leader keeps in memory.
@@ -24,9 +26,10 @@ type daemon struct {
 	resetAt, rebuildAt int64
 	flags              flags
 	attempts           map[string]topology.Attempt
+	shrink             topology.ShrinkAttempt
 }
 
-func (s *simulation) restartDaemon() { s.attempts = nil }
+func (s *simulation) restartDaemon() { s.attempts, s.shrink = nil, topology.ShrinkAttempt{} }
 
 // reconcile is that of bucket/store. The cluster may change between any two of its stages.
 func (s *simulation) reconcile() (atRest bool) {
@@ -34,6 +37,7 @@ func (s *simulation) reconcile() (atRest bool) {
 	s.maybeGoStale()
 	s.observeNodes(in.Observed)
 	s.proveResyncs(in.Observed)
+	s.proveShrink(in.Observed)
 	s.maybeGoStale()
 
 	decision := topology.Decide(in)
@@ -44,8 +48,8 @@ func (s *simulation) reconcile() (atRest bool) {
 	}
 	s.act(decision.Actions, in.Observed)
 
-	migration := topology.CurrentMigration(in)
-	asAsked := migration == topology.NoMigration || migration == topology.RefusedFewerReplicas
+	hasToMove := func(m v1alpha1.Member) bool { return topology.CauseToMove(in, m) != topology.Stays }
+	asAsked := topology.CurrentMigration(in) == topology.NoMigration && !slices.ContainsFunc(s.record.Members, hasToMove)
 	return topology.IsIdle(in) && asAsked && decision.Layout == nil && !decision.ClearAcceptedLoss
 }
 
@@ -57,7 +61,7 @@ func (s *simulation) maybeGoStale() {
 }
 
 func (s *simulation) desired() topology.Desired {
-	desired := topology.Desired{Replicas: s.flags.replicas, Class: s.flags.class, Settle: tt.Settle}
+	desired := topology.Desired{Replicas: s.flags.replicas, Class: s.flags.class, Settle: tt.Settle, ReplaceAfter: modelReplaceAfter, ShrinkTimeout: s.flags.shrinkTimeout}
 	if s.classMissing {
 		desired.Class = ""
 		desired.ClassProblem = "The class does not exist."
@@ -82,19 +86,26 @@ func (s *simulation) observeObjects() *topology.ObservedState {
 	}
 	for _, m := range s.record.Members {
 		o := s.objectsOf(m)
-		state := &topology.MemberState{Claim: o.claim, HasStatefulSet: o.template != nil}
+		state := &topology.MemberState{Claim: o.claim, HasStatefulSet: o.template != nil, Site: s.siteOf(o), Request: o.request}
 		observed.Members[m.Name] = state
 		if o.pod != nil {
-			state.Pod = &topology.Pod{Factor: o.pod.factor, InService: o.pod.inService, Pending: o.pod.process == nil}
+			state.Pod = &topology.Pod{Factor: o.pod.factor, InService: o.pod.inService, Pending: o.pod.process == nil, Created: o.pod.created}
+			// Its grace period never ends, so only the node's state can explain a deletion by force.
+			state.Pod.Terminating, state.Pod.EndsBy = o.pod.terminating, s.now
+			if o.pod.scheduled {
+				state.Pod.Host = o.name
+				state.MetadataBroken = o.volume != nil && o.volume.broken && !o.volume.isOnDeadNode()
+			}
 		}
 		if p := o.process(); p != nil {
 			state.Pod.RunID = p.runID
 			// A readiness probe can fail although Garage answers the daemon.
-			state.Pod.Ready = isQuorum(s.reachable(o), o.volume.layout.roles, o.pod.factor) && s.progresses(70)
+			state.Pod.Ready = s.isReady(o) && s.progresses(70)
 			state.Pod.ReadySince = p.started
 		}
 		if topology.ShouldRun(m) {
 			desired := s.desiredTemplate(m)
+			state.Resize = o.resize
 			state.Outdated = (o.template != nil && !o.template.sameConfig(desired)) || (o.pod != nil && !o.pod.sameConfig(desired))
 			// The volumes are read from a cache, which may lag.
 			state.VolumeRetained = o.volume != nil && o.volume.name == m.Volume && o.volume.retained && s.progresses(90)
@@ -103,11 +114,15 @@ func (s *simulation) observeObjects() *topology.ObservedState {
 	return observed
 }
 
+func (s *simulation) isReady(o *objects) bool {
+	return o.process() != nil && !o.process().frozen && isQuorum(s.reachable(o), o.volume.layout.roles, o.pod.factor)
+}
+
 // answering returns the member's objects if the Garage that was observed in its pod still runs, or nil.
 func (s *simulation) answering(m v1alpha1.Member, observed *topology.ObservedState) *objects {
 	o := s.objectsOf(m)
 	seen := observed.Of(m).Pod
-	if seen == nil || o.process() == nil || o.process().runID != seen.RunID {
+	if seen == nil || o.process() == nil || o.process().runID != seen.RunID || o.process().frozen {
 		return nil
 	}
 	return o
@@ -173,12 +188,40 @@ func (s *simulation) save(next v1alpha1.Cluster, observed *topology.ObservedStat
 	if topology.HasData(last) && topology.HasData(next) && next.ReplicationFactor > last.ReplicationFactor {
 		s.reach("one replica becomes three")
 	}
+	s.noteCauses(last, next, observed)
 	for _, m := range topology.NewlyReleased(last, next) {
 		v := s.volumeOfNode(m.NodeID)
 		s.checkDispensable(v, "is released")
 		if v.exists() && v.blocks != 0 {
 			s.reach("a volume with data is released")
 		}
+	}
+}
+
+// noteCauses counts why the record has changed.
+func (s *simulation) noteCauses(last, next v1alpha1.Cluster, observed *topology.ObservedState) {
+	in := topology.Input{Record: last, Desired: s.desired(), Observed: observed}
+	moves := map[topology.MoveCause]string{
+		topology.MovesForPlacement: "for its placement", topology.MovesForSize: "for its size", topology.MovesOnRequest: "on request",
+	}
+	for _, m := range topology.PhaseChanges(last, next) {
+		state := observed.Of(m)
+		switch cause, moved := moves[topology.CauseToMove(in, m)]; {
+		case m.Phase == v1alpha1.MemberDraining && moved:
+			s.reach("a member moves " + cause)
+		case topology.IsLost(m) && state.MetadataBroken:
+			s.reach("a member with a broken database is given up")
+		case topology.IsLost(m) && state.Site.Away && state.HasClaim() && state.Request == topology.NoRequest:
+			s.reach("a stranded member is given up unasked")
+		}
+	}
+	switch wasShrinking := topology.IsShrinking(last); {
+	case wasShrinking && next.ReplicationFactor == 1:
+		s.reach("three replicas become one")
+	case wasShrinking && next.Shrink != nil && !topology.IsShrinking(next):
+		s.reach("a shrink is given up")
+	case !wasShrinking && topology.IsShrinking(next) && s.promised&^s.volumeOfNode(topology.Keeper(next).NodeID).readable() != 0:
+		s.reach("the keeper lacked a write")
 	}
 }
 
@@ -196,6 +239,9 @@ func (s *simulation) act(actions topology.Actions, observed *topology.ObservedSt
 	if actions.ClearAcceptedLoss {
 		s.resetAt = 0
 		s.rebuildAt = 0
+	}
+	for _, m := range actions.Resume {
+		s.resume(s.answering(m, observed))
 	}
 	for _, plan := range actions.Members {
 		if s.isKilled() {
@@ -244,6 +290,9 @@ func (s *simulation) applyMemberPlan(plan topology.MemberPlan) {
 	case topology.DeleteStatefulSet:
 		o.template = nil
 	case topology.DeletePod:
+		o.deletePod()
+	case topology.ForceDeletePod:
+		s.reach("a pod is deleted by force")
 		o.pod = nil
 	case topology.DeleteClaim:
 		s.checkDispensable(o.volume, "loses its claim")
@@ -258,9 +307,12 @@ func (s *simulation) restart(m v1alpha1.Member) {
 	case o.template == nil:
 	case !o.template.sameConfig(desired):
 		o.template = &desired
+	case o.pod != nil && o.pod.sameConfig(desired):
+		s.reach("a pod restarts for its volume")
+		o.deletePod()
 	case o.pod != nil:
 		s.reach("a pod restarts for its configuration")
-		o.pod = nil
+		o.deletePod()
 	}
 }
 
@@ -322,18 +374,22 @@ func (s *simulation) applyLayout(source *volume, change *topology.LayoutChange) 
 // operate is an operator who follows the docs. They accept a loss only when the Module says StoreLost and no volume is
 // left to bind again.
 func (s *simulation) operate() {
+	if shrink := s.record.Shrink; shrink != nil && shrink.GaveUp != "" && shrink.Timeout.Duration == s.flags.shrinkTimeout {
+		s.flags.shrinkTimeout += tt.Settle
+		s.restartDaemon()
+	}
+	s.helpStranded()
 	for _, m := range s.record.Members {
 		o := s.objectsOf(m)
-		diskIsDead := o.volume != nil && !o.volume.exists()
+		diskIsDead := o.volume != nil && !o.volume.exists() && !o.volume.broken
 		if diskIsDead || o.isClaimTerminating() {
 			s.deleteClaimAndPod(o)
 		}
 	}
-	hasOwnVolume := func(m v1alpha1.Member) bool {
-		v := s.objectsOf(m).volume
-		return !topology.HasRole(m) || (v != nil && v.nodeID == m.NodeID)
+	isInOrder := func(m v1alpha1.Member) bool {
+		return !topology.HasRole(m) || (s.hasOwnVolume(m) && s.objectsOf(m).request != topology.GiveUpRequested)
 	}
-	if topology.Count(s.record.Members, hasOwnVolume) == len(s.record.Members) {
+	if topology.Count(s.record.Members, isInOrder) == len(s.record.Members) {
 		return
 	}
 	observed := s.observeObjects()
@@ -353,6 +409,11 @@ func (s *simulation) operate() {
 		s.reach("a rebuild is accepted")
 		s.rebuildAt = s.record.Revision
 	}
+}
+
+func (s *simulation) hasOwnVolume(m v1alpha1.Member) bool {
+	v := s.objectsOf(m).volume
+	return v.exists() && v.nodeID == m.NodeID
 }
 
 // rebindVolumes is the first half of `recover --from-survivors` on a lost store. Like the command, it knows volumes only by name.

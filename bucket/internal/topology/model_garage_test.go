@@ -21,6 +21,8 @@ type layoutHistory struct {
 	// older are the earlier versions that are still in use.
 	older  []map[string]topology.Role
 	staged bool
+	// renewed is set if this version has the roles of the last.
+	renewed bool
 	// synced are the nodes that have pushed their tables under this version.
 	synced           []string
 	skipDead         bool
@@ -52,6 +54,14 @@ type process struct {
 	// queued are the blocks to fetch, and failed those that no peer had.
 	queued, failed writeSet
 	attempts       int64
+
+	// While frozen it answers nobody. While muted it answers the daemon, and none of its packets reaches a peer.
+	frozen, muted bool
+	// undigested are the rows that a comparison of tables does not see yet.
+	undigested              writeSet
+	syncCalls, syncFailures int64
+	pause                   string
+	pausedUntil             time.Time
 }
 
 func (o *objects) process() *process {
@@ -63,10 +73,10 @@ func (o *objects) process() *process {
 
 func (s *simulation) startGarage(o *objects) {
 	v := o.volume
-	if v.factor > o.pod.factor {
+	if v.factor > o.pod.factor && !v.sealed {
 		return // The replica refuses to start.
 	}
-	if v.factor < o.pod.factor {
+	if v.factor != o.pod.factor {
 		v.factor = o.pod.factor
 		v.layout = &layoutHistory{}
 	}
@@ -74,14 +84,54 @@ func (s *simulation) startGarage(o *objects) {
 	o.pod.process = &process{runID: strconv.Itoa(s.runs), started: s.now}
 }
 
+// isHeard needs both directions, as TCP does.
+func (p *process) isHeard() bool { return p.connected && !p.frozen && !p.muted }
+
+func (s *simulation) freeze(o *objects) {
+	if p := o.process(); p != nil {
+		p.frozen = true
+	}
+}
+
+func (s *simulation) mute(o *objects) {
+	if p := o.process(); p != nil {
+		p.muted = true
+	}
+}
+
+// corruptBlock spoils one block that two other replicas have, as a single fault.
+func (s *simulation) corruptBlock(o *objects) {
+	if !o.volume.exists() || s.writes == 0 {
+		return
+	}
+	block := writeSet(1) << s.random.IntN(s.writes)
+	hasIt := func(m v1alpha1.Member) bool {
+		v := s.objectsOf(m).volume
+		return topology.IsActive(m) && v.exists() && v.blocks&block != 0
+	}
+	if topology.Count(s.record.Members, hasIt) == topology.HighlyAvailable && o.volume.blocks&block != 0 {
+		o.volume.blocks &^= block
+		o.volume.rotten |= block
+	}
+}
+
+// scrub finds the bad blocks, and has them fetched again.
+func (s *simulation) scrub(o *objects) {
+	if v := o.volume; v.rotten&v.blocks != 0 {
+		s.reach("a bad block is repaired")
+		v.rotten &^= v.blocks
+	}
+	o.process().queued |= o.volume.rotten & o.volume.metadata
+}
+
 // reachable returns the running nodes that o, which runs, is connected to, and o itself.
 func (s *simulation) reachable(o *objects) []*objects {
-	if !o.process().connected {
+	if !o.process().isHeard() {
 		return []*objects{o}
 	}
 	nodes := make([]*objects, 0, 4)
 	for _, other := range s.members {
-		if p := other.process(); p != nil && p.connected && other.pod.factor == o.pod.factor {
+		if p := other.process(); p != nil && p.isHeard() && other.pod.factor == o.pod.factor {
 			nodes = append(nodes, other)
 		}
 	}
@@ -109,7 +159,11 @@ func (s *simulation) clientWrites() {
 		return
 	}
 	entry := s.members[s.random.IntN(len(s.members))]
-	if entry.process() == nil || !entry.pod.inService {
+	if entry.process() == nil || !entry.pod.inService || entry.process().frozen {
+		return
+	}
+	if s.pauseOf(entry) != "" {
+		s.reached["a write is refused in a pause"]++
 		return
 	}
 	layout := entry.volume.layout
@@ -140,6 +194,7 @@ func (s *simulation) clientWrites() {
 		v := o.volume
 		if slices.ContainsFunc(inUse, func(roles map[string]topology.Role) bool { return roles[v.nodeID].Capacity > 0 }) {
 			v.metadata |= write
+			o.process().undigested |= write
 		}
 		if layout.stores(v.nodeID) {
 			v.blocks |= write
@@ -151,8 +206,19 @@ func (s *simulation) clientWrites() {
 // runGarage is the nodes' background work.
 func (s *simulation) runGarage() {
 	for _, o := range s.members {
-		if o.process() == nil {
+		p := o.process()
+		if p == nil {
 			continue
+		}
+		if s.progresses(30) {
+			p.frozen, p.muted = false, false
+		}
+		if p.frozen {
+			continue
+		}
+		if s.progresses(25) {
+			p.undigested = 0
+			s.scrub(o)
 		}
 		peers := s.reachable(o)
 		for _, peer := range peers {
@@ -173,7 +239,10 @@ func (s *simulation) runGarage() {
 // syncTables pushes a node's metadata after a repair or a change of layout. It fails unless all receivers are up.
 func (s *simulation) syncTables(o *objects, peers []*objects) {
 	layout := o.volume.layout
-	layoutChanged := len(layout.older) > 0 && !slices.Contains(layout.synced, o.volume.nodeID)
+	if layout.renewed {
+		s.compareTables(o, peers)
+	}
+	layoutChanged := !layout.renewed && len(layout.older) > 0 && !slices.Contains(layout.synced, o.volume.nodeID)
 	if !layoutChanged && !o.process().tableRepairDue {
 		return
 	}
@@ -234,6 +303,8 @@ func (s *simulation) describeNode(o *objects) *topology.Node {
 		LayoutVersion: layout.version,
 		HasQuorum:     isQuorum(peers, layout.roles, o.pod.factor),
 		Peers:         map[string]topology.Peer{},
+		CanPause:      true,
+		Paused:        s.pauseOf(o) != "",
 	}
 	for _, roles := range layout.older {
 		for id, role := range roles {

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/platformd/platformd/bucket/internal/topology"
 	tt "github.com/platformd/platformd/bucket/internal/topology/topologytest"
 	"github.com/platformd/platformd/bucket/store/v1alpha1"
 	"github.com/platformd/platformd/shared/growth"
@@ -31,6 +32,9 @@ type objects struct {
 	volume   *volume
 	template *podTemplate
 	pod      *pod
+	request  topology.Request
+	// resize is what the resize of the claim needs in order to end.
+	resize topology.ResizeCure
 }
 
 type podTemplate struct {
@@ -41,6 +45,9 @@ type podTemplate struct {
 
 type pod struct {
 	podTemplate
+	created     time.Time
+	scheduled   bool
+	terminating bool
 	// process is nil while Garage is not running.
 	process *process
 }
@@ -52,6 +59,11 @@ type volume struct {
 	// destroyedAt is zero while it exists. Its contents are kept after that, for the invariants.
 	destroyedAt time.Time
 	contents
+	host
+	// rotten are the blocks that have gone bad, and that no scrub has found yet.
+	rotten writeSet
+	broken bool
+	sealed bool
 	factor int32
 	layout *layoutHistory
 }
@@ -101,6 +113,9 @@ func (o *objects) isClaimTerminating() bool {
 // runKubernetes is the provisioner, the controllers and the kubelet.
 func (s *simulation) runKubernetes() {
 	for _, o := range s.members {
+		if o.pod != nil && o.pod.terminating && !o.volume.isOnDeadNode() {
+			o.pod = nil
+		}
 		if o.claim == nil || !s.progresses(80) {
 			continue
 		}
@@ -114,9 +129,16 @@ func (s *simulation) runKubernetes() {
 			o.bind(s.newVolume())
 		}
 		if o.template != nil && o.pod == nil {
-			o.pod = &pod{podTemplate: *o.template}
+			o.pod = &pod{podTemplate: *o.template, created: s.now}
+			if o.resize == topology.CureByRestart {
+				o.resize = topology.NoCure
+			}
 		}
-		if o.pod != nil && o.pod.process == nil && o.volume.exists() && s.progresses(80) {
+		if o.pod == nil || o.volume.isOnDeadNode() {
+			continue
+		}
+		o.pod.scheduled = o.pod.scheduled || !o.volume.closed
+		if o.pod.scheduled && o.pod.process == nil && o.volume.exists() && s.progresses(80) {
 			s.startGarage(o)
 		}
 	}
@@ -154,7 +176,7 @@ func (s *simulation) deleteClaim(o *objects) {
 
 func (s *simulation) deleteClaimAndPod(o *objects) {
 	s.deleteClaim(o)
-	o.pod = nil
+	o.deletePod()
 }
 
 // deleteNamespace leaves the claims to vanish one after another.
@@ -190,11 +212,28 @@ func (s *simulation) wipeVolume(o *objects) {
 	o.volume = s.newVolume()
 	o.volume.name = old.name
 	o.volume.retained = old.retained
+	o.volume.host = old.host
 }
 
 func (s *simulation) growVolume(o *objects) {
 	if o.volume.exists() {
 		o.claim = o.claim.DeepCopy()
 		o.claim.Status.Capacity[corev1.ResourceStorage] = *growth.Quantity(growth.Capacity(o.claim) + 1<<30)
+	}
+}
+
+func (s *simulation) stallResize(o *objects) {
+	o.resize = topology.CureByRestart
+	if s.chance(50) {
+		o.resize = topology.CureByMoving
+	}
+}
+
+// breakMetadata leaves a volume that nothing can be read from, under a pod that says so.
+func (s *simulation) breakMetadata(o *objects) {
+	if o.volume.exists() && o.volume.contents != (contents{}) {
+		s.markDestroyed(o.volume)
+		s.killContainer(o)
+		o.volume.broken = true
 	}
 }

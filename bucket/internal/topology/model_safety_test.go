@@ -88,3 +88,12 @@ func (s *simulation) checkNothingIsLost() {
 		s.failf("the store is at rest without writes %b, and no operator accepted that", lost)
 	}
 }
+
+// checkTakesWrites is for a store at rest.
+func (s *simulation) checkTakesWrites() {
+	for _, m := range s.record.Members {
+		if o := s.objectsOf(m); o.process() != nil && s.pauseOf(o) != "" {
+			s.failf("the store is at rest, and %s refuses writes", m.Name)
+		}
+	}
+}

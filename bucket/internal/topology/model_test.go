@@ -24,6 +24,8 @@ import (
 //	model_daemon_test.go  gathering and acting, as bucket/store does them, and the operator
 //	model_kube_test.go    claims, volumes, StatefulSets and pods
 //	model_garage_test.go  layouts, writes and resyncing
+//	model_node_test.go    nodes that die or are retired
+//	model_shrink_test.go  the pause of writes, and the proof that one replica holds everything
 
 var (
 	histories = flag.Uint64("histories", 2000, "how many random histories the model test runs")
@@ -41,15 +43,25 @@ type event struct {
 // To add a fault, add a row here. If it should lead to a new state, note that with reach and list it in mustReach.
 var events = []event{
 	{"a container is killed", 5, (*simulation).killContainer},
-	{"a pod is deleted", 5, func(_ *simulation, o *objects) { o.pod = nil }},
+	{"a pod is deleted", 5, func(_ *simulation, o *objects) { o.deletePod() }},
 	{"a claim and its pod are deleted", 5, (*simulation).deleteClaimAndPod},
 	{"a claim is deleted under its pod", 1, (*simulation).deleteClaim},
 	{"a volume is destroyed", 3, (*simulation).destroyVolume},
 	{"a volume comes back empty", 2, (*simulation).wipeVolume},
 	{"a volume grows", 1, (*simulation).growVolume},
+	{"a resize stands still", 2, (*simulation).stallResize},
+	{"a block goes bad", 2, (*simulation).corruptBlock},
+	{"a database breaks", 2, (*simulation).breakMetadata},
+	{"a process freezes", 3, (*simulation).freeze},
+	{"a member's packets to the others are dropped", 3, (*simulation).mute},
+	{"a node dies", 4, (*simulation).killNode},
+	{"the dead nodes come back", 1, func(s *simulation, _ *objects) { s.reviveNodes() }},
+	{"a node is retired", 2, (*simulation).retireNode},
+	{"the placement changes", 1, func(s *simulation, _ *objects) { s.changePlacement() }},
+	{"the operator replaces a member", 3, (*simulation).replaceMember},
 	{"the namespace is deleted", 1, func(s *simulation, _ *objects) { s.deleteNamespace() }},
 	{"the daemon restarts", 3, withFlags(func(*flags) {})},
-	{"--store-replicas changes", 5, withFlags(func(f *flags) { f.replicas = 1 + topology.HighlyAvailable - f.replicas })},
+	{"--store-replicas changes", 10, withFlags(func(f *flags) { f.replicas = 1 + topology.HighlyAvailable - f.replicas })},
 	{"--store-class changes", 6, withFlags(func(f *flags) { f.class = map[string]string{"slow": "fast", "fast": "slow"}[f.class] })},
 	{"--store-image changes", 2, withFlags(func(f *flags) { f.image++ })},
 	{"the class is deleted or made again", 1, func(s *simulation, _ *objects) { s.classMissing = !s.classMissing }},
@@ -64,6 +76,10 @@ var mustReach = []string{
 	"one replica becomes three", "a volume with data is released", "a write misses a replica", "a pod restarts for its configuration",
 	"a dead node is skipped", "dead nodes are skipped with their data", "a staged layout is reverted",
 	"a volume is bound again", "a rebuild is accepted", "a reset is accepted",
+	"a stranded member is given up unasked", "a member is given up on request", "a member is given up by force", "a pod is deleted by force",
+	"a member moves for its placement", "a member moves for its size", "a member moves on request", "a pod restarts for its volume",
+	"a member with a broken database is given up", "a bad block is repaired",
+	"three replicas become one", "a shrink is given up", "a write is refused in a pause", "the keeper lacked a write",
 	"an observation goes stale", "the daemon is killed before it has acted",
 }
 
@@ -134,7 +150,7 @@ func runHistory(seed uint64, trace *strings.Builder) (failure string, reached ma
 	const faultySteps = 35
 	s := &simulation{random: rand.New(rand.NewPCG(seed, 0)), now: tt.Now, reached: map[string]int{}, trace: trace}
 	s.record = topology.NewestRecord(nil, "")
-	s.flags = flags{replicas: topology.HighlyAvailable, class: "slow"}
+	s.flags = flags{replicas: topology.HighlyAvailable, class: "slow", shrinkTimeout: modelShrinkTimeout}
 	if s.chance(35) {
 		s.flags.replicas = 1
 	}
@@ -146,8 +162,13 @@ func runHistory(seed uint64, trace *strings.Builder) (failure string, reached ma
 
 	s.logf("FAULTS BEGIN")
 	s.faulty = true
+	// A shrink takes many calm steps, and needs writes before it that the keeper has missed.
+	shrinkAt := s.random.IntN(3 * faultySteps / 2)
 	for step := 0; step < faultySteps && s.failure == ""; step++ {
 		s.clientWrites()
+		if step == shrinkAt {
+			withFlags(func(f *flags) { f.replicas = 1 })(s, nil)
+		}
 		s.maybeEvent(s.eventChance)
 		if slices.ContainsFunc(s.record.Members, topology.IsFilling) {
 			s.maybeEvent(s.eventChance) // Most of the dangerous histories have a fault while data is moving.
@@ -161,12 +182,13 @@ func runHistory(seed uint64, trace *strings.Builder) (failure string, reached ma
 	s.classMissing = false
 	s.settle()
 	s.checkNothingIsLost()
+	s.checkTakesWrites()
 	return s.failure, s.reached
 }
 
 // settle runs without faults until the store is as the flags ask. The operator does only what the docs tell them to.
 func (s *simulation) settle() {
-	const maxSteps = 150
+	const maxSteps = 250
 	for range maxSteps {
 		s.operate()
 		s.tick()

@@ -19,6 +19,8 @@ type ObservedState struct {
 	// ResetAccepted and RebuildAccepted are set when an operator has accepted a loss at this revision of the record.
 	ResetAccepted   bool
 	RebuildAccepted bool
+	// Requested has every name for which an operator has asked for a replacement, whether or not a member has it.
+	Requested []string
 }
 
 // MemberState is what exists of one member. Any pointer may be nil.
@@ -30,13 +32,16 @@ type MemberState struct {
 	Pod            *Pod
 	// Outdated is set when the pod, or its StatefulSet, has another configuration than the flags ask for.
 	Outdated bool
+	Site     Site
+	Resize   ResizeCure
+	Request  Request
 
 	Node *Node
 	// NodeError says why a running pod has no Node.
 	NodeError error
 	// MetadataBroken is set on proof that the database on the volume is damaged or gone.
 	MetadataBroken bool
-	// Resync says how far a filling member has come in its present phase.
+	// Resync says how far a filling member has come in its present phase, or the Keeper in its proof.
 	Resync Progress
 	// CaughtUp is set when the node knows the buckets and keys that its peers know.
 	CaughtUp bool
@@ -46,6 +51,9 @@ type MemberState struct {
 type Pod struct {
 	Name string
 	IP   string
+	// Host is the name of its Kubernetes node, once it has one.
+	Host    string
+	Created time.Time
 	// RunID changes when the pod is replaced or one of its containers restarts.
 	RunID string
 	// Factor is the replication factor that its Garage runs with.
@@ -54,6 +62,10 @@ type Pod struct {
 	InService   bool
 	Pending     bool
 	Terminating bool
+	// EndsBy is when the grace period of a terminating pod is over.
+	EndsBy time.Time
+	// Isolated is set if its replica was cut off for so long that it will not start again in this pod.
+	Isolated bool
 	// Ready is false for a terminating pod. ReadySince counts only while it is true.
 	Ready      bool
 	ReadySince time.Time
@@ -71,6 +83,9 @@ type Node struct {
 	// Peers is keyed by node id.
 	Peers map[string]Peer
 	Disk  garage.Space
+	// CanPause is false for a gateway of an older release. Paused is set while it refuses writes.
+	CanPause bool
+	Paused   bool
 }
 
 // Peer is one node as another sees it.
@@ -164,7 +179,7 @@ func (o *ObservedState) isLayoutInEffect(record v1alpha1.Cluster) bool {
 // IsStable reports whether every copy is whole and reachable and no data is moving, so that a change may begin.
 func (o *ObservedState) IsStable(record v1alpha1.Cluster) bool {
 	allActive := Count(record.Members, IsActive) == len(record.Members)
-	return allActive && o.isLayoutInEffect(record) && !o.Layout.Draining
+	return allActive && o.isLayoutInEffect(record) && !o.Layout.Draining && !IsShrinking(record)
 }
 
 // ReadyFor is how long the member's pod has been ready without a break. It is negative while the pod is not ready.
@@ -178,3 +193,9 @@ func (o *ObservedState) ReadyFor(m v1alpha1.Member) time.Duration {
 
 // IsOutdated reports whether the member has to restart for a changed configuration.
 func (o *ObservedState) IsOutdated(m v1alpha1.Member) bool { return o.Of(m).Outdated }
+
+// AwaitsRestart reports whether the member needs a new pod, and would get one that can run.
+func (o *ObservedState) AwaitsRestart(m v1alpha1.Member) bool {
+	state := o.Of(m)
+	return (state.Outdated || state.Resize == CureByRestart) && !state.Site.IsTied()
+}

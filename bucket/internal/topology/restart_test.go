@@ -29,7 +29,7 @@ func TestWhichMembersRestartNext(t *testing.T) {
 		"a pod that never started takes its correction at once": {tt.New(three, all, tt.Down(1), pending), "system-s3-1"},
 		"so does one that keeps exiting":                        {tt.New(three, all, tt.Down(1), crashing), "system-s3-1"},
 		"and a StatefulSet that has no pod":                     {tt.New(three, all, tt.Down(1), noPod), "system-s3-1"},
-		"and a joiner, which serves nobody":                     {tt.New("0:Active 0:Joining", tt.Outdated(0, 1), unretained), "system-s3-1"},
+		"and a joiner, which serves nobody":                     {tt.New("0:Active 0:Joining", tt.Outdated(0, 1), unretained, inClass("old", 0)), "system-s3-1"},
 		"and the first replica, whose old factor holds the new two up": {
 			tt.New("0:Active 1:CopyingMetadata 2:CopyingMetadata", tt.Outdated(0), runsWithFactor(0, 1)), "system-s3-0"},
 	} {

@@ -68,6 +68,9 @@ type Evidence struct {
 	// MissingBlocks counts the blocks that an object needs and the target failed to fetch. AffectedObject names one such object.
 	MissingBlocks  int
 	AffectedObject string
+	// Pauses and TableSyncs are for the proof of a shrink. They are keyed by the member's name.
+	Pauses     map[string]garage.Pause
+	TableSyncs map[string]garage.TableSync
 }
 
 func (e *Evidence) lacks(call Call) bool { return !slices.Contains(e.Calls, call) }

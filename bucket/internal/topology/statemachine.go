@@ -11,9 +11,11 @@ import (
 func advance(in Input) v1alpha1.Cluster {
 	s := &stateMachine{record: *in.Record.DeepCopy(), desired: in.Desired, observed: in.Observed}
 	s.recordIdentities()
+	s.followShrink()
 	if mayProceed := s.handleLosses(); !mayProceed {
 		return s.record
 	}
+	s.giveUpStranded()
 	s.dropUnwantedJoiners()
 	s.promoteFilled()
 	s.admitJoiners()
@@ -29,6 +31,10 @@ type stateMachine struct {
 	record   v1alpha1.Cluster
 	desired  Desired
 	observed *ObservedState
+}
+
+func (s *stateMachine) input() Input {
+	return Input{Record: s.record, Desired: s.desired, Observed: s.observed}
 }
 
 // members returns the members that match, for changing.
@@ -92,7 +98,8 @@ func (s *stateMachine) handleLosses() (mayProceed bool) {
 
 // mayRefillInPlace reports whether a lost member can join again with the empty volume that its claim now has.
 func (s *stateMachine) mayRefillInPlace(m v1alpha1.Member) bool {
-	if !IsActive(m) || !s.observed.Of(m).HasClaim() || s.observed.Of(m).MetadataBroken {
+	state := s.observed.Of(m)
+	if !IsActive(m) || !state.HasClaim() || state.MetadataBroken || state.Request != NoRequest {
 		return false
 	}
 	// Beside a joining member, the slot would get two holders.
@@ -103,13 +110,16 @@ func (s *stateMachine) mayRefillInPlace(m v1alpha1.Member) bool {
 	return !slices.ContainsFunc(s.record.Members, IsFilling) && !SlotHas(s.record, m.Slot, isDraining)
 }
 
-// dropUnwantedJoiners drops members that hold nothing yet and that the flags no longer ask for.
+// dropUnwantedJoiners drops members that hold nothing yet and that are no longer asked for.
 func (s *stateMachine) dropUnwantedJoiners() {
 	for _, m := range s.members(IsJoining) {
 		wrongClass := s.desired.Class != "" && m.StorageClass != s.desired.Class
 		surplusSlot := m.Slot >= max(s.desired.Replicas, s.record.ReplicationFactor)
 		wrongFactor := s.isEmptyStore() && s.desired.Replicas != s.record.ReplicationFactor
-		if wrongClass || surplusSlot || wrongFactor {
+		// The first replica must move before it can take the restart for two more.
+		firstMoves := m.Slot >= s.record.ReplicationFactor && !s.isEmptyStore() && s.observed.Of(Keeper(s.record)).Site.IsTied()
+		isRefused := s.observed.Of(*m).Request != NoRequest
+		if wrongClass || surplusSlot || wrongFactor || firstMoves || isRefused || s.isMoveCalledOff(*m) {
 			m.Phase = v1alpha1.MemberLeaving
 		}
 	}

@@ -64,8 +64,8 @@ func TestHowAMemberIsReplaced(t *testing.T) {
 	onlySet := tt.With(0, func(state *topology.MemberState) { state.HasStatefulSet = true })
 	notInService := tt.With(1, func(state *topology.MemberState) { state.Pod.InService = false })
 	checkTransitions(t, map[string]transition{
-		"a joiner drains only the member of its slot":       {tt.New(three + " 1:Joining"), "0:Active 1:Draining 2:Active 1:CopyingMetadata"},
-		"it waits while any member is down":                 unchanged(tt.New(three+" 1:Joining", tt.Down(0))),
+		"a joiner drains only the member of its slot":       {tt.New(three+" 1:Joining", inClass("old", 1)), "0:Active 1:Draining 2:Active 1:CopyingMetadata"},
+		"it waits while any member is down":                 unchanged(tt.New(three+" 1:Joining", inClass("old", 1), tt.Down(0))),
 		"the replacement of a lost member must copy":        {tt.New("0:Lost 1:Active 2:Active 0:Joining"), "0:Lost 1:Active 2:Active 0:CopyingMetadata"},
 		"green health does not end the copying of metadata": unchanged(tt.New("0:Draining 0:CopyingMetadata")),
 		"nor that of blocks":                                unchanged(tt.New("0:Draining 0:CopyingBlocks")),

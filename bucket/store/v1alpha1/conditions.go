@@ -1,12 +1,13 @@
 package v1alpha1
 
-// The conditions of a Module. Ready is true when the other four are.
+// The conditions of a Module. Ready is true when the others are.
 const (
 	ConditionReady            = "Ready"
 	ConditionStorageReady     = "StorageReady"
 	ConditionCapacityReady    = "CapacityReady"
 	ConditionReplicationReady = "ReplicationReady"
 	ConditionMigrationReady   = "MigrationReady"
+	ConditionPlacementReady   = "PlacementReady"
 )
 
 // Reasons of StorageReady.
@@ -39,8 +40,19 @@ const (
 	ReasonSettled          = "Settled"
 	ReasonAddingReplicas   = "AddingReplicas"
 	ReasonChangingClass    = "ChangingStorageClass"
+	ReasonRemovingReplicas = "RemovingReplicas"
+	ReasonGaveUp           = "GaveUp"
+	ReasonEnlarging        = "MovingToLargerVolumes"
 	ReasonRollingOut       = "RollingOut"
 	ReasonMigrationRefused = "Refused"
+)
+
+// Reasons of PlacementReady.
+const (
+	ReasonPlaced     = "Placed"
+	ReasonRelocating = "Relocating"
+	ReasonReplacing  = "Replacing"
+	ReasonNodeLost   = "NodeLost"
 )
 
 // ReasonWaitingForStorage is the reason of a condition that cannot be judged while StorageReady is false.

@@ -78,7 +78,7 @@ type ModuleStatus struct {
 	// Cluster is the stored state from which every change of the store resumes.
 	// +optional
 	Cluster Cluster `json:"cluster,omitzero"`
-	// Conditions are StorageReady, CapacityReady, ReplicationReady, MigrationReady and their sum, Ready.
+	// Conditions are StorageReady, CapacityReady, ReplicationReady, MigrationReady, PlacementReady, IntegrityReady and their sum, Ready.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -145,6 +145,20 @@ type Cluster struct {
 	// +listMapKey=name
 	// +optional
 	Members []Member `json:"members,omitempty"`
+	// Shrink is set while three replicas are to become one.
+	// +optional
+	Shrink *Shrink `json:"shrink,omitempty"`
+}
+
+// Shrink is an attempt to make one replica of three. Writes are refused while it lasts.
+type Shrink struct {
+	// StartedAt is when it began.
+	StartedAt metav1.Time `json:"startedAt"`
+	// Timeout is how long it may take.
+	Timeout metav1.Duration `json:"timeout"`
+	// GaveUp says why it ended with all three replicas kept. It is empty until then.
+	// +optional
+	GaveUp string `json:"gaveUp,omitempty"`
 }
 
 // Member is one Garage node, with its claim, its StatefulSet and its pod.
@@ -184,7 +198,7 @@ const (
 	MemberDraining MemberPhase = "Draining"
 	// MemberLeaving has been replaced, and is being stopped and released.
 	MemberLeaving MemberPhase = "Leaving"
-	// MemberLost has no claim any more. It stays listed, with its volume's name, until its replacement is whole.
+	// MemberLost has been given up with its data. It stays listed, with its volume's name, until its replacement is whole.
 	MemberLost MemberPhase = "Lost"
 )
 
@@ -196,3 +210,18 @@ const (
 	// AnnotationRebuild asks to fill the lost replicas from those that remain.
 	AnnotationRebuild = "platformd.dev/rebuild"
 )
+
+// ReplacePrefix starts the annotations by which `platformd bucket store replace` asks for a new member. The name of the old
+// one follows it.
+const ReplacePrefix = "replace.platformd.dev/"
+
+// The values of such an annotation.
+const (
+	// ReplaceByMoving keeps the old member until the new one has all its data.
+	ReplaceByMoving = "move"
+	// ReplaceByGivingUp takes the old member for lost, unless it answers.
+	ReplaceByGivingUp = "give-up"
+)
+
+// TaintRetire, on a node, moves a member whose volume is tied to it elsewhere.
+const TaintRetire = "platformd.dev/retire"

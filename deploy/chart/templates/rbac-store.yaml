@@ -17,6 +17,9 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumes]
     verbs: [list, watch, patch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
 ---
 {{ include "platformd.binding" (list . "platformd-store") }}
 ---

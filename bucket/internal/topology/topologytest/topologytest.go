@@ -23,6 +23,8 @@ const (
 	VolumeBytes   = 5 << 30
 	LayoutVersion = 7
 	Settle        = 15 * time.Second
+	ReplaceAfter  = 30 * time.Minute
+	ShrinkTimeout = 10 * time.Minute
 )
 
 // Now is the time of every observation.
@@ -41,7 +43,7 @@ type Change func(*Store)
 func New(members string, changes ...Change) *Store {
 	s := &Store{}
 	s.Record = parse(members)
-	s.Desired = topology.Desired{Replicas: s.Record.ReplicationFactor, Class: Class, Settle: Settle}
+	s.Desired = topology.Desired{Replicas: s.Record.ReplicationFactor, Class: Class, Settle: Settle, ReplaceAfter: ReplaceAfter, ShrinkTimeout: ShrinkTimeout}
 	s.Observed = &topology.ObservedState{Now: Now, Members: map[string]*topology.MemberState{}}
 	for _, m := range s.Record.Members {
 		s.Observed.Members[m.Name] = &topology.MemberState{}
@@ -102,7 +104,7 @@ func BoundClaim(name, volume string, bytes int64) *corev1.PersistentVolumeClaim 
 }
 
 func healthyMember(record v1alpha1.Cluster, m v1alpha1.Member) *topology.MemberState {
-	node := &topology.Node{ID: m.NodeID, Peers: map[string]topology.Peer{}, Disk: garage.Space{Total: VolumeBytes, Available: VolumeBytes}}
+	node := &topology.Node{ID: m.NodeID, CanPause: true, Peers: map[string]topology.Peer{}, Disk: garage.Space{Total: VolumeBytes, Available: VolumeBytes}}
 	if topology.HasRole(m) {
 		node.LayoutVersion = LayoutVersion
 		node.HasQuorum = true
@@ -117,6 +119,8 @@ func healthyMember(record v1alpha1.Cluster, m v1alpha1.Member) *topology.MemberS
 		Node:           node,
 		Pod: &topology.Pod{
 			Name:       m.Name + "-0",
+			Host:       "host-" + m.Name,
+			Created:    Now.Add(-time.Hour),
 			RunID:      m.Name,
 			Factor:     topology.FactorFor(record, m),
 			InService:  topology.MayServe(m),
@@ -230,4 +234,51 @@ func All(changes ...Change) Change {
 			change(s)
 		}
 	}
+}
+
+// CannotPause gives a member the gateway of an older release.
+func CannotPause(number int) Change {
+	return With(number, func(state *topology.MemberState) { state.Node.CanPause = false })
+}
+
+// Shrinking has three replicas be on their way to one for so long.
+func Shrinking(age time.Duration) Change {
+	return func(s *Store) {
+		s.Desired.Replicas = 1
+		s.Record.Shrink = &v1alpha1.Shrink{StartedAt: metav1.NewTime(Now.Add(-age)), Timeout: metav1.Duration{Duration: ShrinkTimeout}}
+	}
+}
+
+// GaveUp ends the attempt that Shrinking began.
+func GaveUp(s *Store) { s.Record.Shrink.GaveUp = "time ran out" }
+
+// NeedsCure has the resize of a member's claim stand still.
+func NeedsCure(number int, cure topology.ResizeCure) Change {
+	return With(number, func(state *topology.MemberState) { state.Resize = cure })
+}
+
+// NodeDead has a member be down for so long, on a dead node that its volume is tied to. Another node is free.
+func NodeDead(number int, age time.Duration) Change {
+	return All(Down(number), With(number, func(state *topology.MemberState) {
+		state.Site = topology.Site{Obstacle: "node a is not ready", Since: Now.Add(-age), Away: true, HostAway: true, HasFreeNode: true}
+	}))
+}
+
+// Cordoned has a member run on a node that its volume is tied to, and that has been cordoned for so long.
+func Cordoned(number int, age time.Duration) Change {
+	return With(number, func(state *topology.MemberState) {
+		state.Site = topology.Site{Obstacle: "node a is cordoned", Since: Now.Add(-age), HasFreeNode: true}
+	})
+}
+
+// Retired has the members run on nodes that their volumes are tied to, and that are being retired.
+func Retired(numbers ...int) Change {
+	return Each(numbers, func(state *topology.MemberState) {
+		state.Site = topology.Site{Obstacle: "node a is being retired", Since: Now, Lasting: true, HasFreeNode: true}
+	})
+}
+
+// Asked is `platformd bucket store replace`.
+func Asked(request topology.Request, numbers ...int) Change {
+	return Each(numbers, func(state *topology.MemberState) { state.Request = request })
 }

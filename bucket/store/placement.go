@@ -1,0 +1,53 @@
+package store
+
+import (
+	"cmp"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/platformd/platformd/bucket/internal/placement"
+	"github.com/platformd/platformd/bucket/internal/topology"
+	"github.com/platformd/platformd/bucket/store/v1alpha1"
+)
+
+// siteFinder gathers the nodes and volumes for package placement.
+type siteFinder struct {
+	rules    placement.Rules
+	together time.Duration
+	caches   caches
+	memory   placement.Memory
+}
+
+func newSiteFinder(options *Options, caches caches) *siteFinder {
+	pod := options.pod
+	rules := placement.Rules{
+		Affinity:    nodeaffinity.NewRequiredNodeAffinity(pod.NodeSelector, &corev1.Affinity{NodeAffinity: pod.NodeAffinity}),
+		Tolerations: pod.Tolerations,
+	}
+	if options.spread == spreadRequired {
+		rules.SpreadKey = cmp.Or(pod.TopologyKey, corev1.LabelHostname)
+	}
+	return &siteFinder{rules: rules, together: options.replaceAfter, caches: caches}
+}
+
+// find sets Site in each member's state.
+func (f *siteFinder) find(record v1alpha1.Cluster, observed *topology.ObservedState) {
+	in := placement.Input{
+		Rules:    f.rules,
+		Together: f.together,
+		Record:   record,
+		Observed: observed,
+		Nodes:    f.caches.nodes.List(),
+		Volumes:  map[string]*corev1.PersistentVolume{},
+	}
+	for _, m := range record.Members {
+		in.Volumes[m.Name], _ = f.caches.volumes.Get("", m.Volume)
+	}
+	var sites map[string]topology.Site
+	sites, f.memory = placement.Sites(in, f.memory)
+	for _, m := range record.Members {
+		observed.Of(m).Site = sites[m.Name]
+	}
+}
