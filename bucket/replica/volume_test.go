@@ -18,3 +18,16 @@ func TestAVolumesLayoutStaysAsItIs(t *testing.T) {
 	require.DirExists(t, filepath.Join(volume, "meta"))
 	require.DirExists(t, filepath.Join(volume, "blocks"))
 }
+
+func TestOneOfThreeVolumesServesAloneOnlyAfterASeal(t *testing.T) {
+	volume := t.TempDir()
+	layout := filepath.Join(volume, "meta", "cluster_layout")
+	require.NoError(t, prepareVolume(volume, 3))
+	require.NoError(t, os.WriteFile(layout, nil, 0o600))
+	require.ErrorContains(t, prepareVolume(volume, 1), "cannot serve as one of 1")
+	require.FileExists(t, layout)
+
+	require.NoError(t, os.WriteFile(pauseFile(volume), nil, 0o600))
+	require.NoError(t, prepareVolume(volume, 1))
+	require.NoFileExists(t, layout)
+}
