@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/platformd/platformd/bucket/garage"
@@ -18,7 +19,7 @@ import (
 // half that time stops, and stays stopped for the life of its pod. If it is still a member, the daemon gives it a new pod.
 const (
 	isolationLimit = 12 * time.Hour
-	isolationPoll  = time.Minute
+	isolationPoll  = 10 * time.Second
 )
 
 // IsolatedMessage is in the last words of a replica that needs a new pod.
@@ -42,9 +43,10 @@ func (o options) checkIsolation(now time.Time) error {
 	return nil
 }
 
-// watchIsolation returns an error once the replica has been cut off for too long.
+// watchIsolation returns an error once the replica has been cut off for too long, or has been replaced.
 func (o options) watchIsolation(ctx context.Context, root accesskey.Root) error {
 	client := garage.NewLocal(o.adminSocket(), root.AdminToken())
+	var role roleWatch
 	for tick := time.Tick(isolationPoll); ; {
 		select {
 		case <-ctx.Done():
@@ -54,7 +56,11 @@ func (o options) watchIsolation(ctx context.Context, root accesskey.Root) error 
 		if err := o.checkIsolation(time.Now()); err != nil {
 			return err
 		}
-		if hasQuorum(ctx, client) {
+		// A Garage that does not answer is the watchdog's concern.
+		if role.isLost(ctx, client) {
+			return errReplaced
+		}
+		if client.Healthy(ctx) == nil {
 			if err := os.WriteFile(o.contactFile(), []byte("1"), 0o600); err != nil {
 				return err
 			}
@@ -62,8 +68,30 @@ func (o options) watchIsolation(ctx context.Context, root accesskey.Root) error 
 	}
 }
 
-func hasQuorum(ctx context.Context, client *garage.Client) bool {
-	ctx, cancel := context.WithTimeout(ctx, isolationPoll)
-	defer cancel()
-	return client.Healthy(ctx) == nil
+// errReplaced ends a replica whose kubelet never did. Without a role it would refuse the clients that are still connected
+// to it, and its peers would honour its write locks for ever.
+var errReplaced = errors.New("another member has taken this one's place in the store")
+
+// roleWatch notices when a node that had a role in Garage's layout has none.
+type roleWatch struct {
+	self    string
+	hadRole bool
+}
+
+func (w *roleWatch) isLost(ctx context.Context, client *garage.Client) bool {
+	if w.self == "" {
+		node, err := client.NodeInfo(ctx)
+		if err != nil {
+			return false
+		}
+		w.self = node.ID
+	}
+	status, err := client.Status(ctx)
+	return err == nil && w.see(status)
+}
+
+func (w *roleWatch) see(status garage.Status) (lost bool) {
+	hasRole := slices.ContainsFunc(status.Nodes, func(node garage.Node) bool { return node.ID == w.self && node.Role != nil })
+	w.hadRole = w.hadRole || hasRole
+	return w.hadRole && !hasRole
 }

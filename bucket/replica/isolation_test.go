@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/platformd/platformd/bucket/garage"
 )
 
 func TestAReplicaThatWasCutOffForHalfADayDoesNotStartInTheSamePod(t *testing.T) {
@@ -19,4 +21,15 @@ func TestAReplicaThatWasCutOffForHalfADayDoesNotStartInTheSamePod(t *testing.T) 
 
 	o.factor = 1
 	require.NoError(t, o.checkIsolation(now.Add(13*time.Hour)), "a lone replica")
+}
+
+func TestOnlyANodeThatHadARoleCanLoseIt(t *testing.T) {
+	as := func(role *garage.Role) garage.Status {
+		return garage.Status{Nodes: []garage.Node{{ID: "peer", Role: &garage.Role{}}, {ID: "self", Role: role}}}
+	}
+	watch := roleWatch{self: "self"}
+	require.False(t, watch.see(as(nil)), "joining")
+	require.False(t, watch.see(as(&garage.Role{Capacity: 1})), "active")
+	require.False(t, watch.see(as(&garage.Role{})), "draining")
+	require.True(t, watch.see(as(nil)), "replaced")
 }
