@@ -152,27 +152,6 @@ func TestRclone(t *testing.T) {
 	require.Empty(t, names(t, b))
 }
 
-// These are the commands of the page on backups.
-func TestABackupToAnotherS3ServiceAndItsRestore(t *testing.T) {
-	s := newSpace(t)
-	b, offsite, large := s.Bucket("media", "256Mi"), sandboxtest.OtherS3(t), noise("backup", 6<<20)
-	_, err := b.PutObject(t.Context(), &s3.PutObjectInput{Bucket: b.Bucket, Key: new(oddOne), Body: bytes.NewReader(large), ContentType: new("text/x-odd"), Metadata: map[string]string{"note": "kept"}})
-	require.NoError(t, err)
-	tool(t, b, "rclone", nil, append(offsite, rcloneRemote("STORE", b)...)...)("sync", "--metadata", "store:"+*b.Bucket, "offsite:backups/media")
-
-	s.Delete(buckets, "media")
-	s.AwaitGone(buckets, "media")
-	b = s.Bucket("media", "256Mi")
-	require.Empty(t, names(t, b))
-	run := tool(t, b, "rclone", nil, append(offsite, rcloneRemote("STORE", b)...)...)
-	run("copy", "--metadata", "offsite:backups/media", "store:"+*b.Bucket)
-	run("check", "--download", "offsite:backups/media", "store:"+*b.Bucket)
-	b.Requires(oddOne, large)
-	head, err := b.HeadObject(t.Context(), &s3.HeadObjectInput{Bucket: b.Bucket, Key: new(oddOne)})
-	require.NoError(t, err)
-	require.Equal(t, "text/x-odd kept", *head.ContentType+" "+head.Metadata["note"])
-}
-
 func TestAClientRenewsItsKeyInTheMiddleOfAnUpload(t *testing.T) {
 	b := newSpace(t).Bucket("media", "64Mi")
 	var lifetime atomic.Int32

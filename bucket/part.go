@@ -87,6 +87,10 @@ func (p *Part) Setup(ctx context.Context, rt *daemon.Runtime) error {
 		return err
 	}
 
+	if err := exportBackupMetrics(ctx, rt); err != nil {
+		return err
+	}
+
 	access := &garageAccess{store: s3Store, keys: keys, inventory: inventory}
 	queues := &queues{buckets: watched.buckets, store: s3Store}
 	deleter := &deleter{store: s3Store, keys: keys, garage: access, queues: queues, cursors: map[accesskey.BucketID]string{}}

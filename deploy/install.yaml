@@ -103,6 +103,10 @@ rules:
     resources: [secrets]
     resourceNames: [system-s3-ca]
     verbs: [update]
+  # To report when each scheduled backup last succeeded.
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

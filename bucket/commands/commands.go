@@ -24,11 +24,11 @@ import (
 
 // New returns the command.
 func New(conn *cli.Connection) *cobra.Command {
-	cmd := &cobra.Command{Use: "bucket", Short: "Grant access to buckets, get keys for them, and look after the store"}
+	cmd := &cobra.Command{Use: "bucket", Short: "Grant access to buckets, get keys for them, back them up, and look after the store"}
 	cmd.AddCommand(agentCommand(), injectCommand(conn))
 	conn.AllowSystemNamespace(cmd)
 	cmd.AddCommand(grantCommand(conn), keysCommand(conn), revokeCommand(conn), credentialsCommand(conn), forwardCommand(conn), purgeCommand(conn), storeCommand(conn))
-	cmd.AddCommand(rotateCACommand(conn))
+	cmd.AddCommand(backupCommand(conn), restoreCommand(conn), rotateCACommand(conn))
 	return cmd
 }
 

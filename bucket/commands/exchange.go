@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -43,6 +45,13 @@ type exchange struct {
 	caller string
 	token  func(context.Context) (string, error)
 	dial   dialer
+	// lifetime is 0 for the longest that STS gives.
+	lifetime time.Duration
+
+	// These say where the key is used. A nil dialer connects directly.
+	bucket        string
+	storeEndpoint string
+	dialStore     dialer
 }
 
 func exchangeFor(lookUp func(string) string) exchange {
@@ -50,6 +59,9 @@ func exchangeFor(lookUp func(string) string) exchange {
 		endpoint: cmp.Or(lookUp(v1alpha1.KeyAWSEndpointSTS), lookUp(v1alpha1.KeySTSEndpoint)),
 		role:     lookUp(v1alpha1.KeyAWSRoleARN),
 		ca:       lookUp(v1alpha1.KeySTSCACert),
+
+		bucket:        lookUp(v1alpha1.KeyBucket),
+		storeEndpoint: cmp.Or(lookUp(v1alpha1.KeyEndpoint), lookUp(v1alpha1.KeyAWSEndpointS3)),
 	}
 }
 
@@ -89,7 +101,10 @@ func fromCluster(ctx context.Context, conn *cli.Connection, name, account string
 	x := exchangeFor(func(key string) string { return data[key] })
 	x.caller = c.namespace + " " + account + " " + userOf(c.config)
 	x.token = func(ctx context.Context) (string, error) { return c.token(ctx, account) }
-	x.dial, err = c.dialerFor(x.endpoint)
+	if x.dial, err = c.dialerFor(x.endpoint); err != nil {
+		return x, err
+	}
+	x.dialStore, err = c.dialerFor(x.storeEndpoint)
 	return x, err
 }
 
@@ -102,21 +117,60 @@ func userOf(config *rest.Config) string {
 	return user
 }
 
-func (x exchange) requestKey(ctx context.Context) (key, error) {
+func (x exchange) roots() (*x509.CertPool, error) {
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM([]byte(x.ca)) {
-		return key{}, fmt.Errorf("there is no CA certificate in %s or AWS_CA_BUNDLE; take it from the bucket's ConfigMap", v1alpha1.KeySTSCACert)
+		return nil, fmt.Errorf("there is no CA certificate in %s or AWS_CA_BUNDLE; take it from the bucket's ConfigMap", v1alpha1.KeySTSCACert)
 	}
-	token, err := x.token(ctx)
+	return roots, nil
+}
+
+func (x exchange) httpClient() (*http.Client, error) {
+	roots, err := x.roots()
 	if err != nil {
-		return key{}, err
+		return nil, err
 	}
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, DisableKeepAlives: true}
 	if x.dial != nil {
 		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return x.dial(ctx) }
 	}
-	client := awssts.New(awssts.Options{BaseEndpoint: &x.endpoint, Region: v1alpha1.Region, HTTPClient: &http.Client{Transport: transport}})
-	reply, err := client.AssumeRoleWithWebIdentity(ctx, &awssts.AssumeRoleWithWebIdentityInput{RoleArn: &x.role, RoleSessionName: new("platformd"), WebIdentityToken: &token})
+	return &http.Client{Transport: transport}, nil
+}
+
+// giveBack ends a key before its time. The AWS SDK lacks this call.
+func (x exchange) giveBack(ctx context.Context, k key) error {
+	client, err := x.httpClient()
+	if err != nil {
+		return err
+	}
+	form := url.Values{"Action": {"RevokeKey"}, "AccessKeyId": {k.AccessKeyID}, "SecretAccessKey": {k.SecretAccessKey}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, x.endpoint, strings.NewReader(form.Encode()))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
+}
+
+func (x exchange) requestKey(ctx context.Context) (key, error) {
+	httpClient, err := x.httpClient()
+	if err != nil {
+		return key{}, err
+	}
+	token, err := x.token(ctx)
+	if err != nil {
+		return key{}, err
+	}
+	request := &awssts.AssumeRoleWithWebIdentityInput{RoleArn: &x.role, RoleSessionName: new("platformd"), WebIdentityToken: &token}
+	if x.lifetime > 0 {
+		request.DurationSeconds = new(int32(x.lifetime / time.Second))
+	}
+	client := awssts.New(awssts.Options{BaseEndpoint: &x.endpoint, Region: v1alpha1.Region, HTTPClient: httpClient})
+	reply, err := client.AssumeRoleWithWebIdentity(ctx, request)
 	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
 		return key{}, fmt.Errorf("STS refused: %s", refusal.ErrorMessage())
 	}

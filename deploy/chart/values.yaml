@@ -84,6 +84,28 @@ store:
   # 100m of CPU and 256Mi of memory.
   pod: {}
 
+# Backups on a schedule, by a name of up to 35 characters. Each is a CronJob that runs `platformd bucket backup`.
+backups: {}
+#  media:
+#    # The SystemBucket, as NAMESPACE/NAME. Its namespace must exist.
+#    bucket: shop/media
+#    to: s3://backups/media
+#    # The other service. For AWS give only the region.
+#    endpoint: https://s3.example.com
+#    region: ""
+#    # A Secret in platformd's namespace with BACKUP_ACCESS_KEY_ID and BACKUP_SECRET_ACCESS_KEY, and if
+#    # need be BACKUP_SESSION_TOKEN and BACKUP_CA_CERT.
+#    secretName: offsite
+#    schedule: "0 3 * * *"
+#    timeZone: ""
+#    suspend: false
+#    # The backup is late when it has not succeeded for this long.
+#    lateAfter: 36h
+#    # More flags, such as --max-delete=80, and variables, such as HTTPS_PROXY.
+#    extraArgs: []
+#    extraEnv: []
+#    resources: {requests: {cpu: 100m, memory: 256Mi}}
+
 monitoring:
   # The first two need the Prometheus Operator's CRDs. Give them the labels that your Prometheus selects.
   serviceMonitor:

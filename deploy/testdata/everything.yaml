@@ -20,6 +20,20 @@ store:
   endpoint: https://s3.example.com
   pod:
     nodeSelector: {disk: ssd}
+backups:
+  media:
+    bucket: default/media
+    to: s3://backups/media
+    endpoint: https://s3.offsite.example.com
+    region: eu-1
+    secretName: offsite
+    schedule: "@hourly"
+    timeZone: Europe/Berlin
+    suspend: true
+    lateAfter: 3h
+    extraArgs: [--max-delete=80]
+    extraEnv: [{name: NO_PROXY, value: .svc}]
+    resources: {limits: {memory: 1Gi}}
 monitoring:
   serviceMonitor: {enabled: true, labels: {release: monitoring}}
   alerts: {enabled: true, labels: {release: monitoring}}

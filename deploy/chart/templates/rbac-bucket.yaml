@@ -45,6 +45,10 @@ rules:
     resources: [secrets]
     resourceNames: [system-s3-ca]
     verbs: [update]
+  # To report when each scheduled backup last succeeded.
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [list, watch]
 ---
 {{ include "platformd.binding" (list . "platformd-bucket" .Release.Namespace) }}
 {{- end }}

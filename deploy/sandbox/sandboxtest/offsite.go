@@ -3,11 +3,13 @@ package sandboxtest
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
 
 	"github.com/platformd/platformd/bucket/garage"
@@ -15,9 +17,31 @@ import (
 	"github.com/platformd/platformd/shared/accesskey"
 )
 
-// OtherS3 starts a Garage that has nothing to do with platformd, with a bucket "backups". It returns the variables that
-// make it rclone's remote "offsite".
+// Offsite is a Garage that has nothing to do with platformd, with a bucket "backups".
+type Offsite struct {
+	*s3.Client
+	Endpoint string
+	Key      accesskey.Pair
+}
+
+// Environ returns the variables that give `platformd bucket backup` the server's key.
+func (o *Offsite) Environ() []string {
+	return []string{"BACKUP_ACCESS_KEY_ID=" + o.Key.ID, "BACKUP_SECRET_ACCESS_KEY=" + o.Key.Secret}
+}
+
+// OtherS3 starts an Offsite, and returns the variables that make it rclone's remote "offsite".
 func OtherS3(t testing.TB) []string {
+	t.Helper()
+	const prefix = "RCLONE_CONFIG_OFFSITE_"
+	o := StartOffsite(t)
+	return []string{
+		prefix + "TYPE=s3", prefix + "PROVIDER=Other", prefix + "ENDPOINT=" + o.Endpoint, prefix + "NO_CHECK_BUCKET=true",
+		prefix + "ACCESS_KEY_ID=" + o.Key.ID, prefix + "SECRET_ACCESS_KEY=" + o.Key.Secret,
+	}
+}
+
+// StartOffsite starts a server that ends with the test.
+func StartOffsite(t testing.TB) *Offsite {
 	t.Helper()
 	dir, root := t.TempDir(), accesskey.NewRoot()
 	sockets, err := os.MkdirTemp("", "pd") // A test's own folder is too long for a socket's path.
@@ -51,9 +75,10 @@ admin = {api_bind_addr = "%[3]s/admin.sock", admin_token = "token"}
 	require.NoError(t, admin.ImportKey(ctx, "backup", key))
 	_, err = admin.Allow(ctx, bucket.ID, key.ID, garage.Permissions{Read: true, Write: true, Owner: true})
 	require.NoError(t, err)
-	const prefix = "RCLONE_CONFIG_OFFSITE_"
-	return slices.Clip([]string{
-		prefix + "TYPE=s3", prefix + "PROVIDER=Other", prefix + "ENDPOINT=http://" + address + ":3900", prefix + "NO_CHECK_BUCKET=true",
-		prefix + "ACCESS_KEY_ID=" + key.ID, prefix + "SECRET_ACCESS_KEY=" + key.Secret,
-	})
+	endpoint, client := "http://"+address+":3900", &http.Client{Transport: &http.Transport{DisableCompression: true}}
+	t.Cleanup(client.CloseIdleConnections)
+	return &Offsite{Endpoint: endpoint, Key: key, Client: s3.New(s3.Options{
+		BaseEndpoint: &endpoint, UsePathStyle: true, Region: "us-east-1", HTTPClient: client,
+		Credentials: credentials.NewStaticCredentialsProvider(key.ID, key.Secret, ""),
+	})}
 }

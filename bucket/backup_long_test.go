@@ -1,0 +1,240 @@
+//go:build long
+
+package bucket_test
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/platformd/platformd/deploy/sandbox/sandboxtest"
+)
+
+// limitedWriter passes some bytes of a reply, and then calls stop, which does not return.
+type limitedWriter struct {
+	http.ResponseWriter
+	left int
+	stop func()
+}
+
+func (w *limitedWriter) Write(p []byte) (int, error) {
+	if w.left -= len(p); w.left < 0 {
+		_ = http.NewResponseController(w.ResponseWriter).Flush()
+		w.stop()
+	}
+	return w.ResponseWriter.Write(p)
+}
+
+// killOnceHolding kills a command when an upload at a server has so many parts.
+func (r *backupRig) killOnceHolding(verb, bucket string, server *s3.Client, at *string, parts int) {
+	cmd := r.command(verb, bucket)
+	require.NoError(r.T, cmd.Start())
+	sandboxtest.Eventually(r.T, func() error {
+		uploads, err := server.ListMultipartUploads(r.T.Context(), &s3.ListMultipartUploadsInput{Bucket: at})
+		if err != nil || len(uploads.Uploads) == 0 {
+			return cmp.Or(err, errors.New("there is no upload"))
+		}
+		held, err := server.ListParts(r.T.Context(), &s3.ListPartsInput{Bucket: at, Key: uploads.Uploads[0].Key, UploadId: uploads.Uploads[0].UploadId})
+		if err == nil && len(held.Parts) < parts {
+			return fmt.Errorf("the upload has %d parts", len(held.Parts))
+		}
+		return err
+	})
+	require.NoError(r.T, cmd.Process.Kill())
+	require.Error(r.T, cmd.Wait())
+	r.meddle.Store(nil)
+}
+
+func isLarge(r *http.Request, method string) bool {
+	return r.Method == method && strings.HasSuffix(r.URL.Path, "/objects/large")
+}
+
+// hang never answers. The server notices a client's end only once the body is read.
+func hang(r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body)
+	<-r.Context().Done()
+	panic(http.ErrAbortHandler)
+}
+
+func TestABackupAndARestoreGoOnInsideALargeObjectAfterAKill(t *testing.T) {
+	r := newBackupRig(t, "256Mi")
+	holdPartsFrom := func(first string) {
+		r.interpose(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+			if isLarge(request, http.MethodPut) && request.URL.Query().Get("partNumber") >= first {
+				hang(request)
+			}
+			next.ServeHTTP(w, request)
+		})
+	}
+	large := noise("large", 35<<20)
+	r.b.MustWrite("small", hello)
+
+	t.Log("The object changes after a kill, so its parts are of no use")
+	r.b.MustWrite("large", noise("earlier", len(large)))
+	holdPartsFrom("2")
+	r.killOnceHolding("backup", "media", r.offsite.Client, new("backups"), 1)
+	r.b.MustWrite("large", large)
+	require.NotContains(t, r.passes("backup", "media"), "goes on after")
+	require.Len(t, r.seen(`^PUT .*/large \d`), 5)
+	require.Len(t, r.seen("^DELETE .*/notes/"), 1)
+
+	large = noise("later", len(large))
+	r.b.MustWrite("large", large)
+	holdPartsFrom("4")
+	r.killOnceHolding("backup", "media", r.offsite.Client, new("backups"), 3)
+	require.Contains(t, r.passes("backup", "media"), `"large" goes on after part 3 of 5`)
+	require.ElementsMatch(t, []string{"PUT /backups/media/objects/large 4", "PUT /backups/media/objects/large 5"}, r.seen("^PUT .*/objects/"))
+
+	t.Log("The kill comes between the last part and the completion")
+	large = noise("last", 16<<20)
+	r.b.MustWrite("large", large)
+	r.interpose(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+		if isLarge(request, http.MethodPost) && request.URL.Query().Has("uploadId") {
+			hang(request)
+		}
+		next.ServeHTTP(w, request)
+	})
+	r.killOnceHolding("backup", "media", r.offsite.Client, new("backups"), 2)
+	require.Contains(t, r.passes("backup", "media"), "goes on after part 2 of 2")
+	require.Empty(t, r.seen("^PUT .*/objects/"))
+
+	t.Log("A restore is killed, and the next one's download breaks off")
+	target := r.Bucket("target", "256Mi")
+	r.interpose(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+		next.ServeHTTP(&limitedWriter{w, 9 << 20, func() { hang(request) }}, request)
+	})
+	r.killOnceHolding("restore", "target", target.Client, target.Bucket, 1)
+	r.interpose(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+		next.ServeHTTP(&limitedWriter{w, 5 << 20, func() { panic(http.ErrAbortHandler) }}, request)
+	})
+	require.Contains(t, r.passes("restore", "target"), "goes on after part 1 of 2")
+	downloads := r.seen("^GET .*/objects/large")
+	require.Len(t, downloads, 2)
+	require.Equal(t, "GET /backups/media/objects/large bytes=8388608-", downloads[0])
+	require.Equal(t, inventory(t, r.b), inventory(t, target))
+}
+
+func TestACopyThatDoesNotReadBackFailsEveryRunUntilItDoes(t *testing.T) {
+	r := newBackupRig(t, "64Mi")
+	r.b.MustWrite("large", hello)
+	r.interpose(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+		if isLarge(request, http.MethodGet) {
+			_, _ = w.Write([]byte("jello"))
+			return
+		}
+		next.ServeHTTP(w, request)
+	})
+	for range 2 {
+		require.Contains(t, r.fails("backup", "media"), "its copy does not read back: the copy is damaged")
+	}
+	r.meddle.Store(nil)
+	r.passes("backup", "media")
+	require.Len(t, r.seen("^GET .*/objects/large"), 1)
+	r.passes("backup", "media")
+	require.Empty(t, r.seen("^GET .*/objects/large"))
+
+	t.Log("A restore says that a copy has vanished")
+	require.NoError(t, second(r.offsite.DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: new("backups"), Key: new("media/objects/large")})))
+	require.Contains(t, r.fails("restore", "media"), "only 0 of the 1 objects")
+}
+
+func TestABucketThatIsEmptiedDuringARunLeavesItsBackup(t *testing.T) {
+	r := newBackupRig(t, "64Mi")
+	for _, name := range []string{"a", "b", "c", "d"} {
+		r.b.MustWrite(name, hello)
+	}
+	r.passes("backup", "media")
+	remove(t, r.b, "a")
+	r.interpose(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+		if request.Method == http.MethodPut {
+			remove(t, r.b, "b", "c", "d")
+		}
+		next.ServeHTTP(w, request)
+	})
+	require.Contains(t, r.passes("backup", "media"), "1 deleted")
+}
+
+func TestARunOutlivesItsKeysAndStopsWhenTheServiceRefusesEverything(t *testing.T) {
+	r := newBackupRig(t, "64Mi")
+	for i := range 30 {
+		r.b.MustWrite(fmt.Sprint(i), hello)
+	}
+	holdFirstCopy := func(meanwhile func()) {
+		var once sync.Once
+		r.interpose(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+			if request.Method == http.MethodPut && strings.Contains(request.URL.Path, "/objects/") {
+				once.Do(meanwhile)
+			}
+			next.ServeHTTP(w, request)
+		})
+	}
+	holdFirstCopy(func() { <-time.After(5 * time.Second) }) // The first key expires.
+	require.Contains(t, r.passes("backup", "media", "--key-lifetime=4s"), "30 copied")
+	holdFirstCopy(func() { r.Run("bucket", "revoke", "media", "--all") })
+	require.Contains(t, r.passes("backup", "media", "--to=s3://backups/second"), "30 copied")
+	require.NotContains(t, r.Run("bucket", "keys", "media"), r.Name, "the last key is given back")
+
+	r.interpose(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+		if request.Method == http.MethodPut && strings.Contains(request.URL.Path, "/objects/") {
+			http.Error(w, "<Error><Code>QuotaExceeded</Code><Message>It is full.</Message></Error>", http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, request)
+	})
+	require.Contains(t, r.fails("backup", "media", "--to=s3://backups/third"), "gave up after 20 failures in a row, the last with PutObject got 403 QuotaExceeded: It is full.")
+}
+
+func TestABackupOfSeveralPagesGoesOnAfterAKillAndSkipsOldObjectsByTheListing(t *testing.T) {
+	const count = 2_200
+	r := newBackupRig(t, "256Mi")
+	var writers errgroup.Group
+	writers.SetLimit(8)
+	for i := range count {
+		writers.Go(func() error { return r.b.Write(t.Context(), fmt.Sprintf("a b+%%/%d", i), hello) })
+	}
+	require.NoError(t, writers.Wait())
+
+	cmd := r.command("backup", "media")
+	var copies atomic.Int32
+	r.interpose(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+		if request.Method == http.MethodPut && copies.Add(1) > 1_200 {
+			hang(request)
+		}
+		next.ServeHTTP(w, request)
+	})
+	require.NoError(t, cmd.Start())
+	sandboxtest.Eventually(t, func() error {
+		if copies.Load() < 1_208 {
+			return errors.New("it is still copying")
+		}
+		return nil
+	})
+	require.NoError(t, cmd.Process.Signal(syscall.SIGKILL))
+	require.Error(t, cmd.Wait())
+	r.meddle.Store(nil)
+	require.Regexp(t, `1001 copied .* 1199 unchanged`, r.passes("backup", "media"))
+
+	t.Log("Two hours pass, as far as the catalog tells")
+	object, err := r.offsite.GetObject(t.Context(), &s3.GetObjectInput{Bucket: new("backups"), Key: new("media/platformd-backup.json")})
+	require.NoError(t, err)
+	defer object.Body.Close()
+	catalog, err := io.ReadAll(object.Body)
+	require.NoError(t, err)
+	later := `"complete":"` + time.Now().Add(2*time.Hour).UTC().Format(time.RFC3339) + `"`
+	r.putOffsite("media/platformd-backup.json", regexp.MustCompile(`"complete":"[^"]+"`).ReplaceAll(catalog, []byte(later)), nil)
+	require.Contains(t, r.passes("backup", "media"), "2200 unchanged")
+	require.Less(t, len(r.seen("")), 20)
+}
