@@ -43,6 +43,9 @@ type Options struct {
 	// Nodes is how many nodes there are; zero means one. With several, kube-scheduler places the pods, there are more
 	// StorageClasses, and the store's replicas must be on different nodes.
 	Nodes int
+	// PodGroups gives each pod a group id of its own, by which a packet filter can tell whose connection it sees: on
+	// loopback all have one source address. It needs root.
+	PodGroups bool
 }
 
 // Sandbox is a running local cluster.
@@ -168,6 +171,7 @@ func (s *Sandbox) startNode(ctx context.Context) error {
 		Platformd:   s.options.Platformd,
 		Garage:      s.programs["garage"],
 		Nodes:       s.options.Nodes,
+		PodGroups:   s.options.PodGroups,
 		Log:         slog.New(slog.NewTextHandler(log, nil)),
 	})
 	if err != nil {

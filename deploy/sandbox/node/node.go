@@ -51,6 +51,8 @@ type Config struct {
 	Log         *slog.Logger
 	// Nodes is how many nodes to play. With more than one, placing pods is left to kube-scheduler.
 	Nodes int
+	// PodGroups runs each pod with the group id that PodGroup gives.
+	PodGroups bool
 }
 
 // Node is a running stand-in node.

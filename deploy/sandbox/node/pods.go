@@ -276,6 +276,9 @@ func (n *Node) prepare(pod *corev1.Pod, c *container) (process.Spec, error) {
 		return process.Spec{}, err
 	}
 	spec := process.Spec{Path: n.config.Platformd, Log: filepath.Join(n.config.Dir, "logs", pod.Name+".log")}
+	if n.config.PodGroups {
+		spec.Group = PodGroup(c.address)
+	}
 	for _, arg := range slices.Concat(main.Command[1:], main.Args) {
 		spec.Args = append(spec.Args, mounts.rewrite(expand(arg, env)))
 	}
@@ -284,6 +287,9 @@ func (n *Node) prepare(pod *corev1.Pod, c *container) (process.Spec, error) {
 	}
 	return spec, nil
 }
+
+// PodGroup is the group id of the pod with this address, if the sandbox has the option PodGroups.
+func PodGroup(address netip.Addr) uint32 { return 60000 + uint32(address.As4()[3]) }
 
 func ignoreNotFound(err error) error {
 	if apierrors.IsNotFound(err) {

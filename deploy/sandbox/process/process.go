@@ -21,6 +21,8 @@ type Spec struct {
 	Args []string
 	Env  []string // the whole environment, but for GORACE
 	Log  string   // the file that output is appended to
+	// Group is the group id to run with, if not zero. That needs root.
+	Group uint32
 }
 
 // Process is a running child, in a process group of its own so that a Ctrl-C
@@ -52,6 +54,9 @@ func Start(spec Spec) (*Process, error) {
 	}
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = attributes()
+	if spec.Group != 0 {
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(os.Getuid()), Gid: spec.Group, NoSetGroups: true}
+	}
 
 	p := &Process{spec: spec, offset: info.Size(), done: make(chan struct{})}
 	started := make(chan error)

@@ -113,7 +113,7 @@ func Shared(t testing.TB) *Cluster {
 	return shared
 }
 
-// New starts a sandbox that ends with the test. Of options, set only Bare, Audit and Nodes.
+// New starts a sandbox that ends with the test. Of options, set only Bare, Audit, Nodes and PodGroups.
 func New(t testing.TB, options sandbox.Options) *Cluster {
 	t.Helper()
 	Binary(t)
