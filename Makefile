@@ -13,6 +13,10 @@ TESTFLAGS ?=
 RACE ?=
 FUZZTIME ?= 30s
 SEED ?= 1
+# Of `make faults`: how many strike the store, in how many sandboxes at once, and of which kinds, such as dead-node,comeback.
+STORE_FAULTS ?= 750
+SANDBOXES ?= 6
+KINDS ?=
 
 # One setting for every target, so that all of them share one build cache.
 export CGO_ENABLED := 0
@@ -79,7 +83,8 @@ test-long: test-binary ## Run the tests of `make test`, and the slow ones
 	$(if $(filter ./...,$(PACKAGES)),$(TEST_INTEROP))
 
 faults: test-binary ## Run the long fault-injection test
-	$(call with,$(SANDBOX_PROGRAMS)) $(GO_TEST) -tags long -count 1 -v -timeout 2h $(TESTFLAGS) ./test/faults -seed $(SEED)
+	$(call with,$(SANDBOX_PROGRAMS)) $(GO_TEST) -tags long -count 1 -v -timeout 2h $(TESTFLAGS) ./test/faults -seed $(SEED) \
+		-store-faults $(STORE_FAULTS) -store-sandboxes $(SANDBOXES) -store-kinds '$(KINDS)'
 
 bench: test-binary ## Run the benchmarks and print their table
 	$(call with,$(SANDBOX_PROGRAMS) helm) $(GO_TEST) -tags bench -run '^$$' -bench . -benchtime 1x -timeout 2h $(TESTFLAGS) ./test/bench

@@ -55,6 +55,7 @@ func (s *site) changeClass() {
 // grow gives the store's class another driver, and asks for more than one step of room.
 func (s *site) grow(model string) {
 	class, before := s.flags["store-class"], s.module().Status.ProvisionedBytes
+	s.set("store-resize-wait", "3s")
 	s.global.Delete(classes, class)
 	s.putClass(class, model)
 	s.bucketGiB += 5

@@ -17,8 +17,10 @@ import (
 
 var nodes = corev1.SchemeGroupVersion.WithResource("nodes")
 
-func (s *site) replaceSoon()  { s.set("store-replace-after", "3s") }
-func (s *site) replaceLater() { s.set("store-replace-after", "30m") }
+func (s *site) replaceSoon() { s.set("store-replace-after", "3s") }
+
+// replaceLater goes back to the default.
+func (s *site) replaceLater() { s.set("store-replace-after", "") }
 
 // awaitGone waits until the store is at rest without these members.
 func (s *site) awaitGone(gone ...victim) {

@@ -69,7 +69,7 @@ func newSite(t *testing.T, replicas int) *site {
 	// Every call of Garage's admin API costs 25 ms of processor time, so the polls of a store at rest are slow.
 	s.flags = map[string]string{
 		"lease-duration": "120s", "bucket-usage-interval": "5m", "bucket-recheck": "5m",
-		"store-settle": "1s", "store-shutdown-delay": "1s", "store-resize-wait": "3s",
+		"store-settle": "1s", "store-shutdown-delay": "1s",
 		"store-class": node.LocalClass, "store-replicas": strconv.Itoa(replicas),
 	}
 	s.startDaemon()
@@ -110,7 +110,9 @@ func (s *site) startDaemon() {
 	}
 	args := []string{"bucket", "sts"}
 	for name, value := range s.flags {
-		args = append(args, "--"+name+"="+value)
+		if value != "" {
+			args = append(args, "--"+name+"="+value)
+		}
 	}
 	var err error
 	s.daemon, err = s.StartDaemon(args...)
@@ -118,7 +120,7 @@ func (s *site) startDaemon() {
 	require.NoError(s.t, s.daemon.AwaitReady(s.t.Context()))
 }
 
-// set restarts the daemon if the flag has another value.
+// set restarts the daemon if the flag has another value. An empty one stands for the default.
 func (s *site) set(flag, value string) {
 	if s.flags[flag] != value {
 		s.flags[flag] = value
