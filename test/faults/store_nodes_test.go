@@ -75,7 +75,7 @@ func (s *site) replaceDead() {
 		require.NoError(s.t, s.Node.Delete(s.t.Context(), v.host))
 	}
 	// As an operator would, who acts on what the Module says.
-	s.global.Await(storev1.Modules, storev1.StoreName, sandbox.Condition("PlacementReady"), "False")
+	s.global.Await(storev1.Modules, storev1.StoreName, sandbox.Condition(storev1.ConditionPlacementReady), "False")
 	s.Run("bucket", "store", "replace", v.name)
 	s.awaitGone(v)
 	s.restoreNode(v)
@@ -114,7 +114,7 @@ func (s *site) comeback() {
 
 func (s *site) retireNode() {
 	v := s.victim()
-	s.global.Patch(nodes, v.host, "spec: {taints: [{key: platformd.dev/retire, effect: NoSchedule}]}")
+	s.global.Patch(nodes, v.host, "spec: {taints: [{key: %s, effect: NoSchedule}]}", storev1.TaintRetire)
 	s.awaitGone(v)
 	s.global.Patch(nodes, v.host, "spec: {taints: null}")
 }

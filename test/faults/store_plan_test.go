@@ -99,6 +99,8 @@ type turn struct {
 	Replicas int
 	// Seed chooses the victim and the times.
 	Seed uint64
+	// Extra marks a change of the replica count that only the next turn calls for.
+	Extra bool
 }
 
 // deal returns the turns of each sandbox: count in all, or more if that is too few for one of each kind.

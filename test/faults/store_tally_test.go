@@ -14,9 +14,7 @@ import (
 // outcome is a fault after which the store came to rest with its data.
 type outcome struct {
 	turn
-	// Extra marks a change of the replica count that only the next turn called for.
-	Extra bool
-	Took  time.Duration
+	Took time.Duration
 	// ReadsAway and WritesAway are the longest times for which every request failed.
 	ReadsAway, WritesAway time.Duration
 	DaemonKills           int

@@ -77,36 +77,40 @@ type lane struct {
 // run goes on in a new sandbox after a fault that fails.
 func (l lane) run(turns []turn) {
 	for failures := 0; len(turns) > 0 && failures < maxFailures; failures++ {
-		passed, err := l.runChild(turns)
+		passed, struck, err := l.runChild(turns)
 		if err == nil {
 			return
 		}
-		if passed == len(turns) {
-			l.t.Errorf("sandbox %d failed after its last fault: %v", l.number, err)
-			return
+		if struck == nil {
+			l.t.Errorf("sandbox %d failed before its first fault or after its last: %v", l.number, err)
+			turns = turns[passed:]
+			continue
 		}
-		l.t.Errorf("sandbox %d failed at %+v: %v", l.number, turns[passed], err)
-		l.results.fail(turns[passed])
-		turns = turns[passed+1:]
+		l.t.Errorf("sandbox %d failed at %+v: %v", l.number, *struck, err)
+		l.results.fail(*struck)
+		if !struck.Extra {
+			passed++
+		}
+		turns = turns[passed:]
 	}
 	if len(turns) > 0 {
 		l.t.Errorf("sandbox %d keeps failing, so %d faults were left out", l.number, len(turns))
 	}
 }
 
-// runChild returns how many of the turns passed. It keeps the folder of a sandbox that fails.
-func (l lane) runChild(turns []turn) (passed int, _ error) {
+// runChild returns how many of the turns passed, and the one that was under way at the end, if any. It keeps the folder of a sandbox that fails.
+func (l lane) runChild(turns []turn) (passed int, struck *turn, _ error) {
 	encoded, err := json.Marshal(turns)
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	dir, err := os.MkdirTemp("", "faults-")
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	outcomes, sink, err := os.Pipe()
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	defer outcomes.Close()
 
@@ -128,20 +132,25 @@ func (l lane) runChild(turns []turn) (passed int, _ error) {
 	err = child.Start()
 	_ = sink.Close()
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	for decoder := json.NewDecoder(outcomes); ; {
 		var o outcome
 		if decoder.Decode(&o) != nil {
 			break
 		}
+		if o.Took == 0 {
+			struck = &o.turn
+			continue
+		}
+		struck = nil
 		l.results.add(l.number, o)
 		if !o.Extra {
 			passed++
 		}
 	}
 	if err := child.Wait(); err != nil {
-		return passed, fmt.Errorf("%w; its logs are in %s:\n%s", err, filepath.Join(dir, "platformd-test-*", "sandbox-*", "logs"), &output)
+		return passed, struck, fmt.Errorf("%w; its logs are in %s:\n%s", err, filepath.Join(dir, "platformd-test-*", "sandbox-*", "logs"), &output)
 	}
 	for line := range strings.Lines(output.String()) {
 		if _, summary, found := strings.Cut(line, summaryPrefix); found {
@@ -149,7 +158,7 @@ func (l lane) runChild(turns []turn) (passed int, _ error) {
 		}
 	}
 	l.t.Logf("sandbox %d took %s", l.number, time.Since(began).Round(time.Second))
-	return passed, os.RemoveAll(dir)
+	return passed, nil, os.RemoveAll(dir)
 }
 
 // summaryPrefix marks the lines of a child that are shown even if it passes.
@@ -164,13 +173,16 @@ func playTurns(t *testing.T, encoded string) {
 	report := json.NewEncoder(os.NewFile(firstExtraFile, "outcomes"))
 
 	s := newSite(t, turns[0].Replicas)
+	// Each turn is reported twice: with no figures when it begins, and again when it has passed.
+	play := func(next turn) {
+		require.NoError(t, report.Encode(outcome{turn: next}))
+		require.NoError(t, report.Encode(s.play(next)))
+	}
 	for _, next := range turns {
 		if next.Replicas != s.replicas {
-			o := s.play(turn{Kind: kindThatLeaves(next.Replicas), Replicas: s.replicas, Seed: next.Seed})
-			o.Extra = true
-			require.NoError(t, report.Encode(o))
+			play(turn{Kind: kindThatLeaves(next.Replicas), Replicas: s.replicas, Seed: next.Seed, Extra: true})
 		}
-		require.NoError(t, report.Encode(s.play(next)))
+		play(next)
 	}
 	t.Log(summaryPrefix + s.load.finish())
 }
