@@ -6,12 +6,17 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
 	storev1 "github.com/platformd/platformd/bucket/store/v1alpha1"
+	bucketv1 "github.com/platformd/platformd/bucket/v1alpha1"
 	"github.com/platformd/platformd/deploy/sandbox/node"
+	"github.com/platformd/platformd/deploy/sandbox/sandboxtest"
 )
 
 var classes = storagev1.SchemeGroupVersion.WithResource("storageclasses")
@@ -70,3 +75,19 @@ func (s *site) grow(model string) {
 
 func (s *site) growOffline()   { s.grow(node.OfflineClass) }
 func (s *site) growByRestart() { s.grow(node.RestartClass) }
+
+// rotateCA requires that a client which read the CA before can still connect, and then restarts the load's client.
+func (s *site) rotateCA() {
+	s.Run("bucket", "rotate-ca", "--overlap=2s")
+	s.pause(4 * time.Second)
+	s.kills++
+	s.startDaemon()
+	s.Run("bucket", "rotate-ca", "--status", "--wait")
+
+	old, restarted := s.load.bucket.Load(), s.Open(bucketName, bucketName)
+	require.NotEqual(s.t, old.Env[bucketv1.KeyCACert], restarted.Env[bucketv1.KeyCACert])
+	// A new client has neither a connection nor a key.
+	reconnected := old.With(func(o *s3.Options) { *o = old.S3().Options() })
+	sandboxtest.Eventually(s.t, func() error { return s.load.check(s.t.Context(), reconnected, s.load.fixed[0]) })
+	s.load.bucket.Store(restarted)
+}

@@ -138,6 +138,8 @@ type storeLoad struct {
 	bucket        atomic.Pointer[sandboxtest.Bucket]
 	reads, writes outageMeter
 	stop          func()
+	// changing is held to keep the writer from the live objects. It then only probes.
+	changing sync.Mutex
 
 	mu sync.Mutex
 	// fixed objects never change, live ones do, and graves have been deleted for good.
@@ -151,18 +153,20 @@ func newStoreLoad(t *testing.T, bucket *sandboxtest.Bucket) *storeLoad {
 	l := &storeLoad{t: t}
 	l.bucket.Store(bucket)
 	for _, size := range []int{100, 20_000, 50_000, 100_000, 1_100_000} {
-		var o *object
-		sandboxtest.Eventually(t, func() error {
-			o = newObject(fmt.Sprint("fixed/", size))
-			o.versions = append(o.versions, version{size, true})
-			return l.send(t.Context(), o, 1, o.content(1))
-		})
-		l.fixed = append(l.fixed, o)
+		l.fixed = append(l.fixed, l.put(fmt.Sprint("fixed/", size), size))
 	}
 	for range liveObjects {
 		l.live = append(l.live, l.nextObject())
 	}
 	return l
+}
+
+// put writes an object that the writer and the reader leave alone.
+func (l *storeLoad) put(key string, size int) *object {
+	o := newObject(key)
+	o.versions = append(o.versions, version{size, true})
+	sandboxtest.Eventually(l.t, func() error { return l.send(l.t.Context(), o, 1, o.content(1)) })
+	return o
 }
 
 func (l *storeLoad) nextObject() *object {
@@ -188,29 +192,39 @@ func (l *storeLoad) start() {
 func (l *storeLoad) writer() func(context.Context) {
 	failing := false
 	return func(ctx context.Context) {
-		// The first slots change all the time, and the last ones outlive many faults.
-		slot := int(liveObjects * rand.Float64() * rand.Float64())
-		l.mu.Lock()
-		o := l.live[slot]
-		l.mu.Unlock()
 		began := time.Now()
-		// An object is read before it changes, or a loss could be overwritten unseen.
-		failing = failing || l.probeRead(ctx, o) != nil
-		if !failing {
-			began = time.Now()
-		}
-		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-		defer cancel()
 		var err error
-		if failing {
-			// A frozen gateway keeps the lock of the name that it was writing, so each probe takes another.
-			err = l.bucket.Load().Write(ctx, fmt.Sprint("probe/", rand.N(64)), nil)
+		if !failing && l.changing.TryLock() {
+			err = l.changeOne(ctx)
+			l.changing.Unlock()
 		} else {
-			err = l.change(ctx, slot, o)
+			err = l.probeWrite(ctx)
 		}
 		l.writes.note(began, err)
 		failing = err != nil
 	}
+}
+
+// probeWrite takes any of many names, since a frozen gateway keeps the lock of the one that it was writing.
+func (l *storeLoad) probeWrite(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	return l.bucket.Load().Write(ctx, fmt.Sprint("probe/", rand.N(32)), nil)
+}
+
+func (l *storeLoad) changeOne(ctx context.Context) error {
+	// The first slots change all the time, and the last ones outlive many faults.
+	slot := int(liveObjects * rand.Float64() * rand.Float64())
+	l.mu.Lock()
+	o := l.live[slot]
+	l.mu.Unlock()
+	// An object is read before it changes, or a loss could be overwritten unseen.
+	if l.probeRead(ctx, o) != nil {
+		return l.probeWrite(ctx)
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	return l.change(ctx, slot, o)
 }
 
 func (l *storeLoad) change(ctx context.Context, slot int, o *object) error {
@@ -277,6 +291,21 @@ func (l *storeLoad) check(ctx context.Context, b *sandboxtest.Bucket, o *object)
 	l.mu.Lock()
 	floor := o.lastAcknowledged()
 	l.mu.Unlock()
+	return l.checkFrom(ctx, b, o, floor)
+}
+
+// floors returns the version of each object that is now acknowledged.
+func (l *storeLoad) floors() map[*object]int {
+	objects, floors := l.objects(recentGraves), map[*object]int{}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, o := range objects {
+		floors[o] = o.lastAcknowledged()
+	}
+	return floors
+}
+
+func (l *storeLoad) checkFrom(ctx context.Context, b *sandboxtest.Bucket, o *object, floor int) error {
 	got, err := fetch(ctx, b, o.key)
 	if err != nil && !got.found {
 		return err
@@ -307,12 +336,12 @@ func fetch(ctx context.Context, b *sandboxtest.Bucket, key string) (reply, error
 }
 
 // checkAll reads every object, and the last so many that were deleted.
-func (l *storeLoad) checkAll(b *sandboxtest.Bucket, graves int) {
+func (l *storeLoad) checkAll(graves int) {
 	for _, o := range l.objects(graves) {
 		sandboxtest.Eventually(l.t, func() error {
 			ctx, cancel := context.WithTimeout(l.t.Context(), 10*probeTimeout)
 			defer cancel()
-			return l.check(ctx, b, o)
+			return l.check(ctx, l.bucket.Load(), o)
 		})
 	}
 }
@@ -326,7 +355,7 @@ func (l *storeLoad) outages(after time.Time) (reads, writes time.Duration) {
 
 func (l *storeLoad) finish() string {
 	l.stop()
-	l.checkAll(l.bucket.Load(), len(l.graves))
+	l.checkAll(len(l.graves))
 	return fmt.Sprintf("%d acknowledged writes and deletions, %d checked reads", l.acknowledged, l.checked)
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -37,6 +38,8 @@ const (
 	// siteNodes leaves a node free beside three members, even while the placement rules one out.
 	siteNodes  = 5
 	bucketName = "data"
+	// restPoll slows the waits down, which would otherwise be most of the API server's work.
+	restPoll = 300 * time.Millisecond
 )
 
 // site is a sandbox with a store on local volumes, and a load.
@@ -55,8 +58,8 @@ type site struct {
 	replicas, bucketGiB int
 
 	// These start anew with each turn.
-	random      *rand.Rand
-	daemonKills int
+	random *rand.Rand
+	kills  int
 }
 
 func newSite(t *testing.T, replicas int) *site {
@@ -84,16 +87,16 @@ func newSite(t *testing.T, replicas int) *site {
 func (s *site) play(next turn) outcome {
 	k, err := kindNamed(next.Kind)
 	require.NoError(s.t, err)
-	s.random, s.daemonKills = rand.New(rand.NewPCG(next.Seed, 0)), 0
+	s.random, s.kills = rand.New(rand.NewPCG(next.Seed, 0)), 0
 	began, revision := time.Now(), s.module().Status.Cluster.Revision
 	s.t.Logf("%s: %s on %d", began.UTC().Format(time.RFC3339Nano), next.Kind, s.replicas)
 
 	k.strike(s)
 	s.awaitRest()
-	o := outcome{turn: next, Took: time.Since(began), DaemonKills: s.daemonKills}
+	o := outcome{turn: next, Took: time.Since(began), Kills: s.kills}
 	o.ReadsAway, o.WritesAway = s.load.outages(time.Now())
 	if s.module().Status.Cluster.Revision != revision {
-		s.load.checkAll(s.load.bucket.Load(), recentGraves)
+		s.load.checkAll(recentGraves)
 	}
 	if s.t.Failed() {
 		s.t.FailNow()
@@ -101,7 +104,7 @@ func (s *site) play(next turn) outcome {
 	return o
 }
 
-// startDaemon kills the daemon, if there is one, and starts the next.
+// startKills midway the daemon, if there is one, and starts the next.
 func (s *site) startDaemon() {
 	if s.daemon != nil {
 		require.False(s.t, s.daemon.Exited(), "the daemon has ended by itself")
@@ -110,9 +113,7 @@ func (s *site) startDaemon() {
 	}
 	args := []string{"bucket", "sts"}
 	for name, value := range s.flags {
-		if value != "" {
-			args = append(args, "--"+name+"="+value)
-		}
+		args = append(args, "--"+name+"="+value)
 	}
 	var err error
 	s.daemon, err = s.StartDaemon(args...)
@@ -120,10 +121,14 @@ func (s *site) startDaemon() {
 	require.NoError(s.t, s.daemon.AwaitReady(s.t.Context()))
 }
 
-// set restarts the daemon if the flag has another value. An empty one stands for the default.
-func (s *site) set(flag, value string) {
-	if s.flags[flag] != value {
-		s.flags[flag] = value
+// set takes flags and their values, and restarts the daemon if one has changed. An empty value stands for the default.
+func (s *site) set(pairs ...string) {
+	before := maps.Clone(s.flags)
+	for pair := range slices.Chunk(pairs, 2) {
+		s.flags[pair[0]] = pair[1]
+	}
+	maps.DeleteFunc(s.flags, func(_, value string) bool { return value == "" })
+	if !maps.Equal(before, s.flags) {
 		s.startDaemon()
 	}
 }
@@ -206,13 +211,14 @@ func (s *site) await(check func(*storev1.Module) error, withKills bool) {
 				last = now
 				return nil
 			}
+			<-time.After(restPoll)
 			return fmt.Errorf("%w; the members are %+v, and the conditions %+v", failure, module.Status.Cluster.Members, module.Status.Conditions)
 		})
 		if failure == nil {
 			return
 		}
-		if withKills && (s.daemonKills == 0 || s.random.IntN(2) == 0) {
-			s.daemonKills++
+		if withKills && (s.kills == 0 || s.random.IntN(2) == 0) {
+			s.kills++
 			s.startDaemon()
 		}
 	}

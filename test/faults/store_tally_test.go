@@ -17,7 +17,8 @@ type outcome struct {
 	Took time.Duration
 	// ReadsAway and WritesAway are the longest times for which every request failed.
 	ReadsAway, WritesAway time.Duration
-	DaemonKills           int
+	// Kills counts those of the daemon, or of a command, in the middle of its work.
+	Kills int
 }
 
 // tally gathers the outcomes of all sandboxes.
@@ -53,7 +54,7 @@ func (r *tally) table() string {
 		for _, o := range r.outcomes {
 			if o.Replicas == replicas && matches(o.turn) {
 				passed++
-				kills += o.DaemonKills
+				kills += o.Kills
 				took += o.Took
 				reads, writes = max(reads, o.ReadsAway), max(writes, o.WritesAway)
 			}
@@ -68,7 +69,7 @@ func (r *tally) table() string {
 				name, replicas, passed, failed, kills, took.Seconds()/float64(max(passed, 1)), reads.Seconds(), writes.Seconds())
 		}
 	}
-	_, _ = fmt.Fprint(w, "| Fault\t| Replicas\t| Passed\t| Failed\t| Daemon kills\t| Mean time to rest\t| Reads away, at most\t| Writes away, at most\t|\n")
+	_, _ = fmt.Fprint(w, "| Fault\t| Replicas\t| Passed\t| Failed\t| Kills midway\t| Mean time to rest\t| Reads away, at most\t| Writes away, at most\t|\n")
 	_, _ = fmt.Fprint(w, strings.Repeat("| ---\t", 8)+"|\n")
 	for _, replicas := range []int{3, 1} {
 		for _, k := range kinds {
