@@ -55,6 +55,7 @@ var kinds = []kind{
 	{oneToThree, 0, 2, func(s *site) { s.changeReplicas(3) }},
 	{"grow-offline", 1, 1, (*site).growOffline},
 	{"grow-by-restart", 3, 2, (*site).growByRestart},
+	{"backup-restore", 2, 1, (*site).backUpAndRestore},
 	{"rotate-ca", 3, 2, (*site).rotateCA},
 }
 

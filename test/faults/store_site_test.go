@@ -51,6 +51,8 @@ type site struct {
 	load           *storeLoad
 	// filter is nil if packets cannot be dropped.
 	filter *packetFilter
+	// offsite is started for the first backup.
+	offsite *sandboxtest.Offsite
 
 	daemon *sandbox.Daemon
 	flags  map[string]string
