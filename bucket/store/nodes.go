@@ -2,7 +2,9 @@ package store
 
 import (
 	"context"
+	"net"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/platformd/platformd/bucket/garage"
@@ -17,23 +19,28 @@ const (
 	countTimeout = time.Minute
 )
 
-func readNode(ctx context.Context, client *garage.Client) (*topology.Node, error) {
+func readNode(ctx context.Context, client *garage.Client, podIP string) (*topology.Node, error) {
 	ctx, cancel := context.WithTimeout(ctx, nodeTimeout)
 	defer cancel()
-	info, err := client.NodeInfo(ctx)
-	if err != nil {
-		return nil, err
-	}
 	cluster, err := client.Status(ctx)
 	if err != nil {
 		return nil, err
+	}
+	// Each admin call is costly, and the status mostly shows which node it is from.
+	id, found := nodeAt(cluster, podIP)
+	if !found {
+		info, err := client.NodeInfo(ctx)
+		if err != nil {
+			return nil, err
+		}
+		id = info.ID
 	}
 	volume, err := client.Volume(ctx)
 	if err != nil {
 		return nil, err
 	}
 	node := &topology.Node{
-		ID:            info.ID,
+		ID:            id,
 		LayoutVersion: cluster.LayoutVersion,
 		HasQuorum:     client.Healthy(ctx) == nil,
 		Peers:         map[string]topology.Peer{},
@@ -45,6 +52,19 @@ func readNode(ctx context.Context, client *garage.Client) (*topology.Node, error
 		node.Peers[peer.ID] = topology.Peer{Up: peer.Up, Draining: peer.Draining}
 	}
 	return node, nil
+}
+
+// nodeAt returns the id of the one running node that has the pod's address. A peer that had it before may still be listed.
+func nodeAt(cluster garage.Status, podIP string) (id string, found bool) {
+	address := net.JoinHostPort(podIP, strconv.Itoa(rpcPort))
+	matches := 0
+	for _, node := range cluster.Nodes {
+		if node.Up && node.Address == address {
+			id = node.ID
+			matches++
+		}
+	}
+	return id, matches == 1
 }
 
 // readLayout returns nil if the source does not answer. No step that depends on the layout is taken then.

@@ -157,7 +157,7 @@ func (o *observer) queryNodes(ctx context.Context, record v1alpha1.Cluster, obse
 			continue
 		}
 		state := observed.Of(m)
-		queries.Go(func() { state.Node, state.NodeError = readNode(ctx, client) })
+		queries.Go(func() { state.Node, state.NodeError = readNode(ctx, client, state.Pod.IP) })
 	}
 	queries.Wait()
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/platformd/platformd/bucket/garage"
 	"github.com/platformd/platformd/bucket/internal/topology"
 )
 
@@ -33,4 +34,19 @@ func TestHowAPodIsSummarized(t *testing.T) {
 
 	pod.Status.Phase = corev1.PodPending
 	require.True(t, summarizePod(pod).Pending)
+}
+
+func TestWhenAStatusShowsWhichNodeItIsFrom(t *testing.T) {
+	self := garage.Node{ID: "self", Address: "[fd00::1]:3901", Up: true}
+	for name, test := range map[string]struct {
+		peer  garage.Node
+		found bool
+	}{
+		"beside a peer":                     {garage.Node{ID: "peer", Address: "[fd00::2]:3901", Up: true}, true},
+		"and a dead one at its own address": {garage.Node{ID: "peer", Address: self.Address}, true},
+		"but not a live one":                {garage.Node{ID: "peer", Address: self.Address, Up: true}, false},
+	} {
+		id, found := nodeAt(garage.Status{Nodes: []garage.Node{test.peer, self}}, "fd00::1")
+		require.Equal(t, test.found, found && id == "self", name)
+	}
 }
