@@ -11,26 +11,31 @@ import (
 )
 
 func storeCommand(conn *cli.Connection) *cobra.Command {
-	cmd := &cobra.Command{Use: "store", Short: "Recover or reset a store that has lost its claims"}
-	cmd.AddCommand(recoverCommand(conn), resetCommand(conn), replaceCommand(conn))
+	cmd := &cobra.Command{Use: "store", Short: "Check the store's data, replace a member, or recover from a loss"}
+	cmd.AddCommand(verifyCommand(conn), recoverCommand(conn), resetCommand(conn), replaceCommand(conn))
 	return cmd
 }
 
 func recoverCommand(conn *cli.Connection) *cobra.Command {
-	var fromSurvivors bool
+	var fromSurvivors, fromSnapshot bool
 	cmd := &cobra.Command{
 		Use:   "recover",
-		Short: "Bind the store's volumes again after their claims were lost",
+		Short: "Bind the store's volumes again after their claims were lost, or restore damaged metadata",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config, err := conn.Config()
 			if err != nil {
 				return err
 			}
+			if fromSnapshot {
+				return store.RecoverFromSnapshot(cmd.Context(), config, cmd.OutOrStdout())
+			}
 			return store.Recover(cmd.Context(), config, fromSurvivors, cmd.OutOrStdout())
 		},
 	}
 	cmd.Flags().BoolVar(&fromSurvivors, "from-survivors", false, "Fill replicas whose volumes are destroyed from those that remain, which may lack the last writes")
+	cmd.Flags().BoolVar(&fromSnapshot, "from-snapshot", false, "Roll damaged metadata back to its last snapshot, which undoes every write since")
+	cmd.MarkFlagsMutuallyExclusive("from-survivors", "from-snapshot")
 	return cmd
 }
 

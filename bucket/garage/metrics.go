@@ -8,14 +8,23 @@ import (
 	"strings"
 )
 
-// metrics returns the node's series, each under its name and labels as they are printed. Fractions are cut off.
-func (c *Client) metrics(ctx context.Context) (map[string]int64, error) {
+// MetricsText returns the node's metrics in Prometheus's text format. Garage counts the rows of every table for it.
+func (c *Client) MetricsText(ctx context.Context) ([]byte, error) {
 	code, text, err := c.roundTrip(ctx, http.MethodGet, c.admin+"/metrics", nil)
 	if err != nil {
 		return nil, fmt.Errorf("garage metrics: %w", err)
 	}
 	if code != http.StatusOK {
 		return nil, fmt.Errorf("garage metrics: the reply has status %d", code)
+	}
+	return text, nil
+}
+
+// metrics returns the node's series, each under its name and labels as they are printed. Fractions are cut off.
+func (c *Client) metrics(ctx context.Context) (map[string]int64, error) {
+	text, err := c.MetricsText(ctx)
+	if err != nil {
+		return nil, err
 	}
 	series := map[string]int64{}
 	for line := range strings.Lines(string(text)) {

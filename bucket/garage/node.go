@@ -30,6 +30,8 @@ type Worker struct {
 	Name        string      `json:"name"`
 	State       WorkerState `json:"state"`
 	QueueLength int64       `json:"queueLength"`
+	// Progress is a percentage, or empty for a worker that is in no long task.
+	Progress string `json:"progress"`
 }
 
 // WorkerState is what a worker is doing.

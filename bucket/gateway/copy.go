@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"maps"
@@ -171,6 +172,9 @@ func (w *writer) uploadSource(ctx context.Context, x *exchange, source garageReq
 	content, err := io.ReadAll(resp.Body)
 	if err != nil {
 		return err
+	}
+	if unchanged, err := w.s3.checkInline(ctx, source, resp, content); !unchanged {
+		return cmp.Or(err, errObjectChanged)
 	}
 	x.out.header = customerKey(h)
 	x.out.payload = payloadOf(content)

@@ -32,13 +32,18 @@ func (g *Gateway) read(ctx context.Context, x *exchange) error {
 	return s3error.SlowDown("The object keeps changing while its conditions are checked. Try again.")
 }
 
-// tryRead answers nothing if the object changed between Garage's 304 and the look at its headers.
+// tryRead answers nothing if the object changed between Garage's reply and a second look at it.
 func (g *Gateway) tryRead(ctx context.Context, x *exchange) (answered bool, err error) {
 	resp, err := g.s3.do(ctx, x.out)
 	if err != nil {
 		return false, err
 	}
 	defer resp.Body.Close()
+	if x.op == getObject && resp.StatusCode/100 == 2 {
+		if unchanged, err := g.checkContent(ctx, x, resp); !unchanged {
+			return false, err
+		}
+	}
 	if resp.StatusCode != http.StatusNotModified {
 		return true, x.relay(resp)
 	}

@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
 	goruntime "runtime"
+	"sync"
 	"syscall"
 	"time"
 
@@ -31,7 +31,6 @@ data_dir = %q
 db_engine = "sqlite"
 metadata_fsync = true
 data_fsync = true
-metadata_auto_snapshot_interval = "6h"
 replication_factor = %d
 rpc_bind_addr = %q
 rpc_public_addr = %[4]q
@@ -63,19 +62,21 @@ func (o options) timeoutSettings() string {
 	return fmt.Sprintf("rpc_timeout_msec = %d\nrpc_ping_timeout_msec = %[1]d\n", o.rpcTimeout.Milliseconds())
 }
 
-// superviseGarage keeps Garage running until ctx ends. A frozen Garage ends the replica: the kubelet then counts the
-// restart, keeps its cause, and backs off if it happens again.
-func (o options) superviseGarage(ctx context.Context, root accesskey.Root, log *slog.Logger) error {
+// superviseGarage keeps Garage running until ctx ends, unless its database is damaged. A frozen Garage ends the replica:
+// the kubelet then counts the restart, keeps its cause, and backs off if it happens again.
+func (o options) superviseGarage(ctx context.Context, root accesskey.Root, k *keeper) error {
 	// The kernel kills Garage when the thread that started it ends.
 	goruntime.LockOSThread()
 	defer goruntime.UnlockOSThread()
-	client := garage.NewLocal(o.adminSocket(), root.AdminToken())
 	quickExits := 0
 	for {
 		started := time.Now()
-		err := runWatched(ctx, o.garageCommand(ctx, root), client)
+		err := o.runGarage(ctx, root, k)
 		if ctx.Err() != nil {
 			return nil
+		}
+		if k.damageError() != nil {
+			return k.awaitRestore(ctx)
 		}
 		if errors.Is(err, errFrozen) {
 			return err
@@ -87,12 +88,56 @@ func (o options) superviseGarage(ctx context.Context, root accesskey.Root, log *
 		if quickExits == maxQuickExits {
 			return fmt.Errorf("%s keeps ending, and its log above says why: %w", o.garage, cmp.Or(err, errors.New("exit status 0")))
 		}
-		log.Error("Garage ended; starting it again", "error", err)
+		k.log.Error("Garage ended; starting it again", "error", err)
 		time.Sleep(restartPause)
 	}
 }
 
-// garageCommand stops Garage with SIGTERM when ctx ends, and kills it if that takes too long.
+// runGarage runs Garage once, with the keeper's work beside it. It kills it when its database proves damaged: what it
+// acknowledged from then on would be lost, and on a clean exit it writes to the file.
+func (o options) runGarage(ctx context.Context, root accesskey.Root, k *keeper) error {
+	files, err := readFiles(o.data, len(k.shelf.list()) > 0)
+	if err != nil {
+		return err
+	}
+	// Garage would make a new database, and drop the write-ahead log.
+	if cause := files.Emptiness(); cause != "" {
+		k.guard.condemn(cause)
+	}
+	if err := k.damageError(); err != nil {
+		return err
+	}
+
+	running, stop := context.WithCancel(ctx)
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	defer stop()
+	output := &garageOutput{out: os.Stderr, guard: k.guard, badBlock: k.surveyor.wanted}
+	tasks.Go(func() { k.tend(running, output, files.HasDatabase) })
+	tasks.Go(func() {
+		select {
+		case <-k.guard.damaged:
+			stop()
+		case <-running.Done():
+		}
+	})
+	cmd := o.garageCommand(running, root)
+	cmd.Stdout = output
+	cmd.Stderr = output
+	cmd.Cancel = func() error {
+		if k.damageError() != nil {
+			return cmd.Process.Kill()
+		}
+		return cmd.Process.Signal(syscall.SIGTERM)
+	}
+	err = runWatched(running, cmd, k.client)
+	if output.lastVerdict != "" && running.Err() == nil {
+		k.guard.condemnFor(output.lastVerdict)
+	}
+	return err
+}
+
+// garageCommand kills Garage if it takes too long to stop after ctx has ended.
 func (o options) garageCommand(ctx context.Context, root accesskey.Root) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, o.garage, "--config", o.configFile(), "server")
 	cmd.Env = []string{
@@ -102,10 +147,7 @@ func (o options) garageCommand(ctx context.Context, root accesskey.Root) *exec.C
 		"NO_COLOR=1",
 		"MALLOC_MMAP_THRESHOLD_=1048576", // Else glibc keeps hundreds of megabytes of freed blocks.
 	}
-	cmd.Stdout = os.Stderr
-	cmd.Stderr = os.Stderr
 	cmd.SysProcAttr = dieWithParent()
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = garageStopTimeout
 	return cmd
 }

@@ -48,6 +48,10 @@ func (o options) run(ctx context.Context, log *slog.Logger) error {
 	if err := errors.Join(prepareVolume(o.data, o.factor), o.writeConfig()); err != nil {
 		return err
 	}
+	keeper, err := o.newKeeper(root, log)
+	if err != nil {
+		return err
+	}
 	metrics := prometheus.NewRegistry()
 	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	s3Gateway := gateway.New(gateway.Config{
@@ -65,10 +69,10 @@ func (o options) run(ctx context.Context, log *slog.Logger) error {
 		Metrics:      metrics,
 	})
 	defer s3Gateway.Close()
-	health := healthServer(s3Gateway, metrics)
+	health := healthServer(s3Gateway, keeper, metrics)
 	health.Addr = o.listenOn(HealthPort)
 	defer health.Close()
-	s3 := s3Server(o.withSnapshotRoute(s3Gateway, root), func(hello *tls.ClientHelloInfo) *tls.Certificate {
+	s3 := s3Server(keeper.withRoutes(s3Gateway, root), func(hello *tls.ClientHelloInfo) *tls.Certificate {
 		return cmp.Or(s3Gateway.PeerCertificate(hello), certificate.current.Load())
 	}, log)
 	s3.Addr = o.listenOn(GatewayPort)
@@ -81,7 +85,7 @@ func (o options) run(ctx context.Context, log *slog.Logger) error {
 	defer stop()
 	// An errgroup does not fit: the first error must end the run at once, and the servers stop only when they are closed.
 	failed := make(chan error, 5)
-	tasks.Go(func() { failed <- o.superviseGarage(running, root, log) })
+	tasks.Go(func() { failed <- o.superviseGarage(running, root, keeper) })
 	tasks.Go(func() { failed <- o.followSecrets(running, root, certificate) })
 	tasks.Go(func() { failed <- o.watchIsolation(running, root) })
 	go func() { failed <- s3.ListenAndServeTLS("", "") }()
@@ -127,15 +131,17 @@ func s3Server(handler http.Handler, certificateFor func(*tls.ClientHelloInfo) *t
 	}
 }
 
-func healthServer(s3Gateway *gateway.Gateway, metrics prometheus.Gatherer) *http.Server {
+func healthServer(s3Gateway *gateway.Gateway, keeper *keeper, metrics prometheus.Gatherer) *http.Server {
 	mux := http.NewServeMux()
 	// Liveness is that of this process alone. A probe cannot tell a busy Garage from a frozen one, and the watchdog can.
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		if err := s3Gateway.Ready(r.Context()); err != nil {
+		if err := cmp.Or(keeper.damageError(), s3Gateway.Ready(r.Context())); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		}
 	})
-	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+	// A series of another Garage release that does not parse must not take the gateway's own away.
+	all := prometheus.Gatherers{metrics, keeper.metrics}
+	mux.Handle("GET /metrics", promhttp.HandlerFor(all, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
 	return &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 }

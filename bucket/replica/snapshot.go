@@ -2,76 +2,183 @@ package replica
 
 import (
 	"context"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
+	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"github.com/platformd/platformd/bucket/garage"
-	"github.com/platformd/platformd/shared/accesskey"
+	"github.com/platformd/platformd/bucket/gateway"
+	"github.com/platformd/platformd/bucket/internal/integrity"
 )
 
-const snapshotPoll = 100 * time.Millisecond
+const (
+	snapshotPoll = 100 * time.Millisecond
+	// snapshotStartTimeout is longer than Garage waits for a connection to its database.
+	snapshotStartTimeout = 40 * time.Second
+	// snapshotRetry is the wait after a try that failed, unless the interval is shorter.
+	snapshotRetry = time.Minute
+	// snapshotSpare is the room that a copy leaves free. On a full disk Garage loses writes that it acknowledges.
+	snapshotSpare = 64 << 20
+	// minCheckRest is the least time between two readings of a database that is under suspicion.
+	minCheckRest = 2 * time.Second
+)
 
-// withSnapshotRoute serves garage.SnapshotRoute to the daemon. All else goes to the gateway, which also refuses a wrong
-// admin token.
-func (o options) withSnapshotRoute(gateway http.Handler, root accesskey.Root) http.Handler {
-	client := garage.NewLocal(o.adminSocket(), root.AdminToken())
-	expected := []byte("Bearer " + root.AdminToken())
-	isAdmin := func(r *http.Request) bool {
-		return subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), expected) == 1
-	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		isSnapshot := r.Method == http.MethodPost && r.URL.Path == garage.SnapshotRoute
-		if !isSnapshot || !isAdmin(r) {
-			gateway.ServeHTTP(w, r)
-			return
-		}
-		if err := takeSnapshot(r.Context(), client, filepath.Join(metadataDir(o.data), "snapshots")); err != nil {
-			http.Error(w, err.Error(), http.StatusInternalServerError)
-		}
-	})
+var (
+	// errCopyFailed is a failure that Garage gives no cause for.
+	errCopyFailed = errors.New("the copy of the metadata was given up after Garage's RPC timeout")
+	errNoRoom     = errors.New("the volume has no room for a copy of the metadata")
+)
+
+// snapshotter has Garage copy its database. A copy reads every page, so it is also the test of whether the file is whole.
+type snapshotter struct {
+	client *garage.Client
+	shelf  shelf
+	state  *stateFile
+	guard  *databaseGuard
+	log    *slog.Logger
+	// rescheduled is raised when the interval changes.
+	rescheduled signal
+
+	// copying is held for a whole copy, since Garage makes one at a time.
+	copying sync.Mutex
+	// problem says why the last snapshot failed. It is nil after one that did not.
+	problem atomic.Pointer[string]
 }
 
-// takeSnapshot returns when a new snapshot in dir is whole. Garage stops waiting for its own snapshot at the RPC timeout,
-// and has no call that tells how it ended, so the rest is followed on the disk.
-func takeSnapshot(ctx context.Context, client *garage.Client, dir string) error {
-	earlier := snapshotsIn(dir)
-	if err := client.Snapshot(ctx); !errors.Is(err, garage.ErrRPCTimeout) {
-		return err
-	}
-	begun := false
-	return wait.PollUntilContextCancel(ctx, snapshotPoll, true, func(context.Context) (bool, error) {
-		for _, database := range snapshotsIn(dir) {
-			if slices.Contains(earlier, database) {
-				continue
-			}
-			switch stateOfSnapshot(database) {
-			case snapshotWhole:
-				return true, nil
-			case snapshotWriting:
-				begun = true
-			case snapshotEmpty:
-				if begun {
-					return false, fmt.Errorf("the snapshot %s was rolled back; check that the volume has room for a copy of the metadata", database)
-				}
+// takeWhenDue follows the schedule until ctx ends.
+func (s *snapshotter) takeWhenDue(ctx context.Context) {
+	var retryAt time.Time
+	for {
+		state := s.state.get()
+		due := integrity.SnapshotDue(state.Since, s.shelf.newest(), state.SnapshotInterval)
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.rescheduled:
+		case <-time.After(max(time.Until(due), time.Until(retryAt))):
+			if err := s.take(ctx); err != nil {
+				retryAt = time.Now().Add(min(snapshotRetry, state.SnapshotInterval))
 			}
 		}
-		return false, nil
+	}
+}
+
+// checkWhenSuspected makes copies that it does not keep, until ctx ends.
+func (s *snapshotter) checkWhenSuspected(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.guard.suspected:
+		}
+		began := time.Now()
+		if err := s.copy(ctx, func(string) error { return nil }); err != nil && ctx.Err() == nil {
+			s.log.Error("Could not check the metadata", "error", err)
+		}
+		pause(ctx, restAfter(began, minCheckRest))
+	}
+}
+
+// take returns when a new snapshot is on the shelf.
+func (s *snapshotter) take(ctx context.Context) error {
+	takenAt := time.Now()
+	err := s.copy(ctx, func(database string) error {
+		sum, err := readSum(database, io.Discard)
+		if err != nil {
+			return err
+		}
+		snapshot := integrity.Snapshot{TakenAt: takenAt, Doubted: s.guard.doubted.Swap(false)}
+		return s.shelf.add(database, shelvedSnapshot{Snapshot: snapshot, SHA256: sum})
 	})
+	switch {
+	case err == nil:
+		s.problem.Store(nil)
+	case ctx.Err() == nil:
+		s.log.Error("Could not take a snapshot of the metadata", "error", err)
+		s.problem.Store(new(err.Error()))
+	}
+	return err
+}
+
+// copy hands a whole copy to use, and then removes what is left of it.
+func (s *snapshotter) copy(ctx context.Context, use func(database string) error) error {
+	s.copying.Lock()
+	defer s.copying.Unlock()
+	s.clearGarageDir()
+	defer s.clearGarageDir()
+	if err := s.checkRoom(); err != nil {
+		return err
+	}
+	database, err := copyDatabase(ctx, s.client, s.shelf.garageDir())
+	switch {
+	case err == nil:
+		s.guard.complained.Store(false)
+		return use(database)
+	case integrity.SQLiteVerdict(err.Error()) != "":
+		s.guard.condemnFor(integrity.SQLiteVerdict(err.Error()))
+	case errors.Is(err, errCopyFailed) && s.guard.complained.Load():
+		s.guard.condemnFor("SQLite says so, and it cannot be copied")
+	}
+	return err
+}
+
+func (s *snapshotter) clearGarageDir() {
+	for _, database := range snapshotsIn(s.shelf.garageDir()) {
+		_ = os.RemoveAll(filepath.Dir(database)) // The next copy tries again.
+	}
+}
+
+func (s *snapshotter) checkRoom() error {
+	files, err := readFiles(s.shelf.volume, false)
+	if err != nil {
+		return err
+	}
+	volume, err := gateway.MeasureVolume(s.shelf.volume)
+	if err == nil && volume.Available < files.DatabaseSize+files.LogSize+snapshotSpare {
+		return errNoRoom
+	}
+	return err
+}
+
+// copyDatabase returns the path of a whole copy in dir, which must have no other. Garage stops waiting for its own copy
+// at the RPC timeout, and has no call that tells how it ended, so the rest is followed on the disk.
+func copyDatabase(ctx context.Context, client *garage.Client, dir string) (database string, _ error) {
+	// A lone replica's Garage waits for five minutes, which is past the client's own limit.
+	call, cancel := context.WithTimeout(ctx, time.Hour)
+	defer cancel()
+	if err := client.Snapshot(call); err != nil && !errors.Is(err, garage.ErrRPCTimeout) {
+		return "", err
+	}
+	giveUpAt := time.Now().Add(snapshotStartTimeout)
+	for {
+		state := snapshotEmpty
+		for _, database = range snapshotsIn(dir) {
+			state = stateOfSnapshot(database)
+		}
+		switch {
+		case state == snapshotWhole:
+			return database, nil
+		case state == snapshotWriting:
+			giveUpAt = time.Time{} // From now on, an empty file has been rolled back.
+		case time.Now().After(giveUpAt):
+			return "", errCopyFailed
+		}
+		if !pause(ctx, snapshotPoll) {
+			return "", fmt.Errorf("wait for the copy of the metadata: %w", ctx.Err())
+		}
+	}
 }
 
 func snapshotsIn(dir string) (databases []string) {
 	entries, _ := os.ReadDir(dir) // Garage makes the folder with its first snapshot.
 	for _, entry := range entries {
-		databases = append(databases, filepath.Join(dir, entry.Name(), "db.sqlite"))
+		databases = append(databases, filepath.Join(dir, entry.Name(), databaseName))
 	}
 	return databases
 }

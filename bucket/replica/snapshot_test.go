@@ -4,14 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"math/rand/v2"
-	"net/http"
-	"net/http/httptest"
-	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -19,57 +13,75 @@ import (
 
 	"github.com/platformd/platformd/bucket/garage"
 	"github.com/platformd/platformd/deploy/sandbox/sandboxtest"
-	"github.com/platformd/platformd/shared/accesskey"
 )
 
-// startGarage runs a real Garage, which has no layout, until the test ends.
-func startGarage(t *testing.T, rpcTimeout time.Duration) (options, accesskey.Root) {
-	scratch, err := os.MkdirTemp("", "pd") // The test's own folder has too long a path for a socket.
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(scratch) })
-	o := options{
-		// Sandboxes use no address that ends above 250.
-		address: netip.AddrFrom4([4]byte{127, byte(1 + rand.N(250)), byte(rand.N(250)), 251}),
-		garage:  sandboxtest.Program(t, "garage"), data: t.TempDir(), scratch: scratch, factor: 3, rpcTimeout: rpcTimeout,
-	}
-	require.NoError(t, errors.Join(prepareVolume(o.data, o.factor), o.writeConfig()))
-	root, ended := accesskey.NewRoot(), make(chan error)
-	go func() { ended <- o.superviseGarage(t.Context(), root, slog.New(slog.DiscardHandler)) }()
-	t.Cleanup(func() { require.NoError(t, <-ended) })
-	return o, root
-}
-
 func TestASnapshotDoesNotDependOnTheRPCTimeout(t *testing.T) {
-	o, root := startGarage(t, time.Millisecond)
-	dir := filepath.Join(metadataDir(o.data), "snapshots")
-	local := garage.NewLocal(o.adminSocket(), root.AdminToken())
+	n := newNode(t, 3)
+	n.rpcTimeout = time.Millisecond
+	n.start()
 	// Garage refuses a second snapshot within the same second, so each of these may take a few tries.
 	sandboxtest.Eventually(t, func() error {
-		if err := local.Snapshot(t.Context()); !errors.Is(err, garage.ErrRPCTimeout) {
+		if err := n.keeper.client.Snapshot(t.Context()); !errors.Is(err, garage.ErrRPCTimeout) {
 			return fmt.Errorf("the snapshot did not outlast the timeout: %w", err)
 		}
 		return nil
 	})
+	require.ErrorContains(t, garage.New(n.server.URL, "a wrong token", n.server.Client().Transport).SnapshotAndWait(t.Context()), "from the gateway")
 
-	server := httptest.NewServer(o.withSnapshotRoute(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "from the gateway", http.StatusForbidden)
-	}), root))
-	defer server.Close()
-	require.ErrorContains(t, garage.New(server.URL, "a wrong token", server.Client().Transport).SnapshotAndWait(t.Context()), "from the gateway")
-
-	var earlier []string
+	asked := time.Now()
 	sandboxtest.Eventually(t, func() error {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
-		earlier = snapshotsIn(dir)
-		return garage.New(server.URL, root.AdminToken(), server.Client().Transport).SnapshotAndWait(ctx)
+		return n.client.SnapshotAndWait(ctx)
 	})
-	newest := slices.Max(snapshotsIn(dir))
-	require.NotContains(t, earlier, newest)
-	require.NoFileExists(t, newest+"-journal")
-	content, err := os.ReadFile(newest)
+	newest := n.keeper.shelf.list()[0]
+	require.True(t, newest.TakenAt.After(asked))
+	content, err := os.ReadFile(filepath.Join(newest.dir, databaseName))
 	require.NoError(t, err)
 	require.Contains(t, string(content), "bucket_v2")
+}
+
+func TestSnapshotsKeepTheirScheduleOverARestart(t *testing.T) {
+	n := newNode(t, 1)
+	n.start()
+	require.Zero(t, n.report().Snapshot, "an empty store is not worth one")
+	_, err := n.client.Integrity(t.Context(), garage.IntegritySettings{SnapshotInterval: 100 * time.Millisecond})
+	require.NoError(t, err)
+	n.stop()
+
+	for range 3 {
+		before := n.keeper.shelf.newest()
+		n.start()
+		sandboxtest.Eventually(t, func() error {
+			if !n.report().Snapshot.After(before) {
+				return errors.New("there is no new snapshot")
+			}
+			return nil
+		})
+		n.stop()
+	}
+	require.Len(t, n.keeper.shelf.list(), 2)
+}
+
+func TestTheSnapshotsOfAnEarlierReleaseAreTakenOver(t *testing.T) {
+	s := shelf{t.TempDir()}
+	for name, content := range map[string]string{
+		"2026-01-01T00:00:00Z": "SQLite format 3\x00 older",
+		"2026-01-01T06:00:00Z": "SQLite format 3\x00 newer",
+		"2026-01-01T12:00:00Z": "", // It has failed.
+	} {
+		require.NoError(t, os.MkdirAll(filepath.Join(s.garageDir(), name), 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(s.garageDir(), name, databaseName), []byte(content), 0o600))
+	}
+	require.NoError(t, os.WriteFile(nodeKeyFile(s.volume), []byte("key"), 0o600))
+	require.NoError(t, s.adopt())
+
+	restored, err := s.restore(time.Now())
+	require.NoError(t, err)
+	require.Equal(t, garage.Restored{Snapshot: time.Date(2026, 1, 1, 6, 0, 0, 0, time.UTC)}, restored)
+	content, err := os.ReadFile(databaseFile(s.volume))
+	require.NoError(t, err)
+	require.Contains(t, string(content), "newer")
 }
 
 func TestTheStateOfASnapshot(t *testing.T) {

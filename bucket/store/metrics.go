@@ -19,6 +19,17 @@ var (
 	provisionedMetric = describeMetric("platformd_store_provisioned_bytes", "Capacity of the smallest replica volume.")
 	diskSizeMetric    = describeMetric("platformd_store_disk_size_bytes", "Size of the filesystem under a replica.", "member")
 	diskFreeMetric    = describeMetric("platformd_store_disk_available_bytes", "Free space of the filesystem under a replica.", "member")
+
+	corruptMetric         = describeMetric("platformd_store_corrupt_blocks", "Blocks of a replica that had wrong content and are not repaired yet.", "member")
+	missingMetric         = describeMetric("platformd_store_missing_blocks", "Blocks that are gone from a replica and are not repaired yet.", "member")
+	waitingMetric         = describeMetric("platformd_store_waiting_blocks", "Blocks that a replica has queued to fetch, check or free.", "member")
+	failingMetric         = describeMetric("platformd_store_failing_blocks", "Blocks whose last resync failed, without those of unfinished uploads.", "member")
+	corruptionsMetric     = describeMetric("platformd_store_corruptions_found", "Corrupt blocks that were ever found on a replica's volume.", "member")
+	lastScrubMetric       = describeMetric("platformd_store_last_scrub_timestamp_seconds", "When a replica last finished a scrub, or 0.", "member")
+	scrubDeadlineMetric   = describeMetric("platformd_store_scrub_deadline_timestamp_seconds", "When a replica's next scrub counts as late.", "member")
+	lastSnapshotMetric    = describeMetric("platformd_store_last_snapshot_timestamp_seconds", "When a replica last took a snapshot of its metadata, or 0.", "member")
+	snapshotFailingMetric = describeMetric("platformd_store_snapshot_failing", "1 if a replica's last snapshot failed, else 0.", "member")
+	metadataDamagedMetric = describeMetric("platformd_store_metadata_damaged", "1 while a replica's metadata is damaged, else 0.", "member")
 )
 
 func describeMetric(name, help string, labels ...string) *prometheus.Desc {
@@ -39,6 +50,8 @@ func newMetrics(registry prometheus.Registerer) (*metrics, error) {
 func (*metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		conditionMetric, quorumMetric, replicasMetric, readyMetric, askedMetric, provisionedMetric, diskSizeMetric, diskFreeMetric,
+		corruptMetric, missingMetric, waitingMetric, failingMetric, corruptionsMetric,
+		lastScrubMetric, scrubDeadlineMetric, lastSnapshotMetric, snapshotFailingMetric, metadataDamagedMetric,
 	} {
 		out <- desc
 	}
@@ -53,16 +66,13 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func (m *metrics) set(s v1alpha1.ModuleStatus, observed *topology.ObservedState) {
+func (m *metrics) set(s v1alpha1.ModuleStatus, observed *topology.ObservedState, integrity integrityReport) {
 	var samples []prometheus.Metric
 	add := func(desc *prometheus.Desc, value int64, labels ...string) {
 		samples = append(samples, prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...))
 	}
 	for _, condition := range s.Conditions {
-		var isTrue int64
-		if condition.Status == metav1.ConditionTrue {
-			isTrue = 1
-		}
+		isTrue := oneIf(condition.Status == metav1.ConditionTrue)
 		add(conditionMetric, isTrue, condition.Type, condition.Reason)
 		if condition.Type == v1alpha1.ConditionStorageReady {
 			add(quorumMetric, isTrue)
@@ -78,7 +88,38 @@ func (m *metrics) set(s v1alpha1.ModuleStatus, observed *topology.ObservedState)
 			add(diskFreeMetric, node.Disk.Available, member.Name)
 		}
 	}
+	for _, member := range s.Integrity {
+		if member.Unchecked {
+			continue
+		}
+		add(corruptMetric, member.CorruptBlocks, member.Name)
+		add(missingMetric, member.MissingBlocks, member.Name)
+		add(corruptionsMetric, member.CorruptionsFound, member.Name)
+		add(lastScrubMetric, unixOrZero(member.LastScrubTime), member.Name)
+		add(scrubDeadlineMetric, unixOrZero(member.ScrubDeadline), member.Name)
+		add(lastSnapshotMetric, unixOrZero(member.LastSnapshotTime), member.Name)
+		add(snapshotFailingMetric, oneIf(member.SnapshotProblem != ""), member.Name)
+		add(metadataDamagedMetric, oneIf(member.MetadataDamage != ""), member.Name)
+		if report := integrity.members[member.Name]; report != nil && report.Blocks != nil {
+			add(waitingMetric, report.Blocks.Queued, member.Name)
+			add(failingMetric, report.Blocks.Failing, member.Name)
+		}
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.samples = samples
+}
+
+func oneIf(condition bool) int64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func unixOrZero(t *metav1.Time) int64 {
+	if t == nil {
+		return 0
+	}
+	return t.Unix()
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -28,6 +29,14 @@ func Recover(ctx context.Context, config *rest.Config, fromSurvivors bool, out i
 	module, record, err := readRecord(ctx, config)
 	if err != nil {
 		return err
+	}
+	if storageReason(module) == v1alpha1.ReasonMetadataDamaged {
+		if !topology.CanRebuild(record, withDamagedMetadata(module, record)) {
+			return errors.New("the metadata is damaged, and no replica has a whole copy; run `platformd bucket store recover --from-snapshot`")
+		}
+		if !fromSurvivors {
+			return errors.New("the metadata of some replicas is damaged; add --from-survivors to fill them from the one that remains")
+		}
 	}
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
@@ -126,9 +135,25 @@ func Reset(ctx context.Context, config *rest.Config) error {
 	return acceptLoss(ctx, config, record, v1alpha1.AnnotationReset)
 }
 
+// isStoreLost reports whether the store stands still until an operator acts.
 func isStoreLost(module *v1alpha1.Module) bool {
-	storage := meta.FindStatusCondition(module.Status.Conditions, v1alpha1.ConditionStorageReady)
-	return storage != nil && storage.Reason == v1alpha1.ReasonStoreLost
+	reason := storageReason(module)
+	return reason == v1alpha1.ReasonStoreLost || reason == v1alpha1.ReasonMetadataDamaged
+}
+
+func storageReason(module *v1alpha1.Module) string {
+	if storage := meta.FindStatusCondition(module.Status.Conditions, v1alpha1.ConditionStorageReady); storage != nil {
+		return storage.Reason
+	}
+	return ""
+}
+
+// withDamagedMetadata returns the members that hold data, and whose database the Module reports as damaged.
+func withDamagedMetadata(module *v1alpha1.Module, record v1alpha1.Cluster) []v1alpha1.Member {
+	return topology.Filter(record.Members, func(m v1alpha1.Member) bool {
+		isDamaged := func(entry v1alpha1.MemberIntegrity) bool { return entry.Name == m.Name && entry.MetadataDamage != "" }
+		return topology.HasRole(m) && slices.ContainsFunc(module.Status.Integrity, isDamaged)
+	})
 }
 
 // readRecord is for a command, which takes the store's namespace from the record.

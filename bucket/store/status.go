@@ -35,11 +35,14 @@ func (r *statusReporter) report(ctx context.Context, module *v1alpha1.Module, se
 	}
 	storestatus.SetFigures(&next.Status, in.Observed)
 	conditions := storestatus.Conditions(storestatus.Input{Input: in, Growths: growths, ActionError: actErr, RPCPort: rpcPort})
+	integrity := seen.integrity.input(module)
+	next.Status.Integrity = storestatus.MemberIntegrity(integrity)
+	conditions = storestatus.WithIntegrity(conditions, integrity)
 	storestatus.SetConditions(next, conditions...)
 
 	storage := meta.FindStatusCondition(conditions, v1alpha1.ConditionStorageReady)
 	r.published.publish(r.accessFor(in, *storage, endpoints))
-	r.metrics.set(next.Status, in.Observed)
+	r.metrics.set(next.Status, in.Observed, seen.integrity)
 
 	if _, err := status.Write(ctx, r.modules, module, next); err != nil {
 		return fmt.Errorf("module %s: %w", module.Name, err)

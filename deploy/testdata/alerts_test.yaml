@@ -72,3 +72,53 @@ tests:
       - {series: 'platformd_pipeline_events_total{reason="orphaned"}', values: 3x70}
     promql_expr_test:
       - {expr: *firing, eval_time: 65m, exp_samples: []}
+
+  - name: the data on one member is in trouble, and that on another just is not
+    interval: 1m
+    input_series:
+      - {series: platformd_leader, values: 1x70}
+      - {series: 'platformd_store_corrupt_blocks{member="bad"}', values: 2x70}
+      - {series: 'platformd_store_missing_blocks{member="bad"}', values: 1x70}
+      - {series: 'platformd_store_corrupt_blocks{member="good"}', values: 0x55 1x15}
+      - {series: 'platformd_store_missing_blocks{member="good"}', values: 0x70}
+      - {series: 'platformd_store_corruptions_found{member="bad",pod="a"}', values: 0x20 stale}
+      - {series: 'platformd_store_corruptions_found{member="bad",pod="b"}', values: _x21 2x49}
+      - {series: 'platformd_store_corruptions_found{member="good",pod="b"}', values: 7x70}
+      - {series: 'platformd_store_failing_blocks{member="bad"}', values: 3x70}
+      - {series: 'platformd_store_failing_blocks{member="good"}', values: 1x39 0 1x30}
+      - {series: 'platformd_store_scrub_deadline_timestamp_seconds{member="bad"}', values: 2000x70}
+      - {series: 'platformd_store_scrub_deadline_timestamp_seconds{member="good"}', values: 2200x70}
+      - {series: 'platformd_store_snapshot_failing{member="bad"}', values: 1x70}
+      - {series: 'platformd_store_snapshot_failing{member="good"}', values: 0x40 1x30}
+      - {series: 'platformd_store_metadata_damaged{member="bad"}', values: 0x63 1x7}
+      - {series: 'platformd_store_metadata_damaged{member="good"}', values: 0x70}
+      - {series: 'platformd_gateway_requests_total{status="200"}', values: 0+900x70}
+      - {series: 'platformd_gateway_requests_total{status="501"}', values: 0+91x70}
+      - {series: 'platformd_gateway_requests_total{status="503"}', values: 0+9x70}
+    promql_expr_test:
+      - expr: count by (alertname, member) (ALERTS{alertstate="firing"})
+        eval_time: 65m
+        exp_samples:
+          - {labels: '{alertname="PlatformdStoreDataDamaged",member="bad"}', value: 1}
+          - {labels: '{alertname="PlatformdStoreCorruptionFound",member="bad"}', value: 1}
+          - {labels: '{alertname="PlatformdStoreResyncErrors",member="bad"}', value: 1}
+          - {labels: '{alertname="PlatformdStoreScrubLate",member="bad"}', value: 1}
+          - {labels: '{alertname="PlatformdStoreSnapshotFailing",member="bad"}', value: 1}
+          - {labels: '{alertname="PlatformdStoreMetadataDamaged",member="bad"}', value: 1}
+    alert_rule_test:
+      - alertname: PlatformdStoreDataDamaged
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: critical, member: bad}
+            exp_annotations: {summary: "The store's member bad lacks 3 blocks, and cannot repair them."}
+
+  - name: two requests in a hundred fail
+    interval: 1m
+    input_series:
+      - {series: 'platformd_gateway_requests_total{status="200"}', values: 0+98x30}
+      - {series: 'platformd_gateway_requests_total{status="500"}', values: 0+2x30}
+    alert_rule_test:
+      - {alertname: PlatformdStoreServerErrors, eval_time: 10m, exp_alerts: []}
+      - alertname: PlatformdStoreServerErrors
+        eval_time: 25m
+        exp_alerts: [{exp_labels: {severity: warning}, exp_annotations: {summary: 2% of S3 requests fail with a server error.}}]

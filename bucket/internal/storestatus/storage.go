@@ -14,6 +14,9 @@ import (
 
 func storageCondition(in Input) metav1.Condition {
 	const kind = v1alpha1.ConditionStorageReady
+	if cure := cureForMetadata(in.Record, in.Observed); cure != "" {
+		return status.False(kind, v1alpha1.ReasonMetadataDamaged, cure)
+	}
 	if loss := describeLoss(in.Record, in.Observed); loss != "" {
 		return status.False(kind, v1alpha1.ReasonStoreLost, loss)
 	}
@@ -57,6 +60,21 @@ func hasLostQuorum(record v1alpha1.Cluster, observed *topology.ObservedState) bo
 	return !observed.AllRespond(record) || (hasLayout && !observed.IsConnected(record))
 }
 
+// cureForMetadata says what to do if the store stands still for damaged metadata alone, or nothing. WithIntegrity puts the
+// damage and the snapshot's age before it.
+func cureForMetadata(record v1alpha1.Cluster, observed *topology.ObservedState) string {
+	lost := topology.LostMembers(record, observed)
+	isLostOtherwise := func(m v1alpha1.Member) bool { return !observed.Of(m).MetadataBroken }
+	if len(lost) == 0 || topology.IsSurvivable(record, lost) || slices.ContainsFunc(lost, isLostOtherwise) {
+		return ""
+	}
+	cure := "--from-snapshot`, which undoes every write since the snapshot"
+	if topology.CanRebuild(record, lost) {
+		cure = "--from-survivors`, after which the last writes may be missing"
+	}
+	return "No empty store is started. Run `platformd bucket store recover " + cure + ", or `platformd bucket store reset` to accept the loss of all."
+}
+
 // describeLoss says what is gone and what to do, or nothing if the store can mend itself.
 func describeLoss(record v1alpha1.Cluster, observed *topology.ObservedState) string {
 	lost := topology.LostMembers(record, observed)
@@ -65,9 +83,12 @@ func describeLoss(record v1alpha1.Cluster, observed *topology.ObservedState) str
 	}
 	causes := make([]string, len(lost))
 	for i, m := range lost {
-		if observed.Of(m).HasClaim() {
+		switch state := observed.Of(m); {
+		case state.MetadataBroken:
+			causes[i] = fmt.Sprintf("the metadata of %s is damaged", m.Name)
+		case state.HasClaim():
 			causes[i] = fmt.Sprintf("claim %s no longer holds the data that was on volume %s", m.Name, m.Volume)
-		} else {
+		default:
 			causes[i] = fmt.Sprintf("claim %s of volume %s is gone", m.Name, m.Volume)
 		}
 	}

@@ -66,6 +66,52 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The store serves with a replica missing.
+      - alert: PlatformdStoreDataDamaged
+        expr: max by (member) (platformd_store_corrupt_blocks + platformd_store_missing_blocks) > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "The store's member {{ $labels.member }} lacks {{ $value }} blocks, and cannot repair them."
+      - alert: PlatformdStoreCorruptionFound
+        # A gauge, since the count is stored on the volume. Garage's own counter starts anew with each run, and has no series at zero.
+        expr: >-
+          max by (member) (platformd_store_corruptions_found)
+          - min by (member) (min_over_time(platformd_store_corruptions_found[1d])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The volume of {{ $labels.member }} has returned wrong bytes for {{ $value }} blocks within a day."
+      - alert: PlatformdStoreResyncErrors
+        expr: max by (member) (platformd_store_failing_blocks) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The store's member {{ $labels.member }} keeps failing to fetch or hand over {{ $value }} blocks."
+      - alert: PlatformdStoreServerErrors
+        # 501 answers a request for something that the store does not have, and 507 has an alert of its own.
+        expr: >-
+          sum(rate(platformd_gateway_requests_total{status=~"500|502|503|504"}[5m]))
+          / sum(rate(platformd_gateway_requests_total[5m])) > 0.01
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of S3 requests fail with a server error."
+      - alert: PlatformdStoreScrubLate
+        expr: time() > max by (member) (platformd_store_scrub_deadline_timestamp_seconds)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The store's member {{ $labels.member }} has not finished a scrub for two intervals."
+      - alert: PlatformdStoreSnapshotFailing
+        expr: max by (member) (platformd_store_snapshot_failing) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The store's member {{ $labels.member }} cannot take a snapshot of its metadata."
+      - alert: PlatformdStoreMetadataDamaged
+        expr: max by (member) (platformd_store_metadata_damaged) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The metadata of the store's member {{ $labels.member }} is damaged."
       - alert: PlatformdCertificateExpiring
         expr: min by (certificate) (platformd_certificate_expiry_timestamp_seconds) - time() < 30 * 86400
         for: 1h

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -62,6 +63,9 @@ func (e *examination) checkStore(ctx context.Context) {
 		e.pass("store", "it is ready, with %d of %d replicas", s.ReadyReplicas, s.Replicas)
 	default:
 		e.fail("store", "it is not ready ("+ready.Reason+")", ready.Message)
+	}
+	for _, member := range s.Integrity {
+		e.findings = append(e.findings, integrityFinding(member, time.Now()))
 	}
 	classes := sets.New[string]()
 	for _, member := range s.Cluster.Members {

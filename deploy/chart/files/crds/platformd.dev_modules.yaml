@@ -258,11 +258,64 @@ spec:
                   checked, and what is damaged.
                 items:
                   description: MemberIntegrity says how safe the data on one member
-                    is.
+                    is. It stays as it is while the member does not answer.
                   properties:
+                    corruptBlocks:
+                      description: CorruptBlocks had wrong content, are needed by
+                        an object, and are not repaired yet.
+                      format: int64
+                      type: integer
+                    corruptionsFound:
+                      description: CorruptionsFound counts the corrupt blocks that
+                        were ever found on this volume, repaired or not.
+                      format: int64
+                      type: integer
+                    lastScrubTime:
+                      description: LastScrubTime is when the member last finished
+                        checking all of its blocks.
+                      format: date-time
+                      type: string
+                    lastSnapshotTime:
+                      description: LastSnapshotTime is when the newest snapshot of
+                        the metadata was taken.
+                      format: date-time
+                      type: string
+                    metadataDamage:
+                      description: MetadataDamage says what is wrong with the member's
+                        database.
+                      type: string
+                    metadataDamageTime:
+                      description: MetadataDamageTime is when that was found.
+                      format: date-time
+                      type: string
+                    missingBlocks:
+                      description: MissingBlocks are gone from the volume, are needed
+                        by an object, and are not repaired yet.
+                      format: int64
+                      type: integer
                     name:
                       description: Name is the member's.
                       type: string
+                    scrubDeadline:
+                      description: ScrubDeadline is when the next scrub counts as
+                        late.
+                      format: date-time
+                      type: string
+                    scrubbing:
+                      description: Scrubbing is set while a scrub runs.
+                      type: boolean
+                    snapshotProblem:
+                      description: SnapshotProblem says why the last snapshot failed.
+                      type: string
+                    unchecked:
+                      description: Unchecked is set if the pod's helper image is too
+                        old to check its data.
+                      type: boolean
+                    waitingBlocks:
+                      description: WaitingBlocks are in the queue to be fetched, checked
+                        or freed. Those that have not failed count in whole hundreds.
+                      format: int64
+                      type: integer
                   required:
                   - name
                   type: object
