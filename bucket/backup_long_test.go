@@ -4,10 +4,15 @@ package bucket_test
 
 import (
 	"cmp"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"regexp"
 	"strings"
 	"sync"
@@ -237,4 +242,45 @@ func TestABackupOfSeveralPagesGoesOnAfterAKillAndSkipsOldObjectsByTheListing(t *
 	r.putOffsite("media/platformd-backup.json", regexp.MustCompile(`"complete":"[^"]+"`).ReplaceAll(catalog, []byte(later)), nil)
 	require.Contains(t, r.passes("backup", "media"), "2200 unchanged")
 	require.Less(t, len(r.seen("")), 20)
+}
+
+func TestTheOtherServiceIsTrustedByItsOwnCAAlone(t *testing.T) {
+	r := newBackupRig(t, "64Mi")
+	r.b.MustWrite("object", hello)
+	target, err := url.Parse(r.endpoint)
+	require.NoError(t, err)
+	proxy, transport := httputil.NewSingleHostReverseProxy(target), &http.Transport{DisableCompression: true}
+	proxy.Transport = transport
+	server := httptest.NewUnstartedServer(proxy)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	t.Cleanup(transport.CloseIdleConnections)
+	t.Cleanup(server.Close)
+
+	require.Contains(t, r.fails("backup", "media", "--endpoint="+server.URL), "certificate signed by unknown authority")
+	cmd := r.command("backup", "media", "--endpoint="+server.URL)
+	cmd.Env = append(cmd.Env, "BACKUP_CA_CERT="+string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	require.Contains(t, string(out), "1 copied")
+}
+
+// MinIO does this to a/b while there is an object a.
+func TestACopyThatTheServiceDoesNotListFailsTheBackupAndTheRestore(t *testing.T) {
+	r := newBackupRig(t, "64Mi")
+	r.b.MustWrite("a", hello)
+	r.b.MustWrite("a/b", hello)
+	r.interpose(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+		if request.URL.Query().Get("prefix") != "media/objects/" {
+			next.ServeHTTP(w, request)
+			return
+		}
+		reply := httptest.NewRecorder()
+		next.ServeHTTP(reply, request)
+		_, _ = w.Write(regexp.MustCompile(`(?s)<Contents><Key>[^<]*b</Key>.*?</Contents>`).ReplaceAll(reply.Body.Bytes(), nil))
+	})
+	for range 2 {
+		require.Contains(t, r.fails("backup", "media"), `does not list the copy of "a/b"`)
+		require.Contains(t, r.fails("restore", "media"), "only 1 of the 2 objects")
+	}
 }

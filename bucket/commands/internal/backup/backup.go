@@ -38,7 +38,7 @@ type backup struct {
 	catalog catalog
 	// unverified is guarded by mu.
 	unverified map[string]bool
-	// created counts the copies under names that had none.
+	// created counts the copies that no listing has shown yet.
 	created atomic.Int64
 }
 
@@ -82,7 +82,10 @@ func Backup(ctx context.Context, options Options, policy Policy) (Result, error)
 	if b.result.Deleted, err = b.prune(ctx, found.missing); err != nil {
 		return b.result, err
 	}
-	return b.result, b.sweepNotes(ctx)
+	if err := b.sweepNotes(ctx); err != nil {
+		return b.result, err
+	}
+	return b.result, b.checkListed(ctx)
 }
 
 // storeTime also shows that the bucket can be read, before anything is written elsewhere.
@@ -137,7 +140,7 @@ func (b *backup) visit(ctx context.Context, p pair) error {
 		if isPlain(name) && !mustRead && isSurelyUnchanged(p, b.catalog.Complete) {
 			return unchanged, nil
 		}
-		return b.update(ctx, name, mustRead, sent)
+		return b.update(ctx, p, mustRead, sent)
 	})
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -148,7 +151,8 @@ func (b *backup) visit(ctx context.Context, p pair) error {
 }
 
 // update brings one object's copy up to date.
-func (b *backup) update(ctx context.Context, name string, mustRead bool, sent func(int64)) (outcome, error) {
+func (b *backup) update(ctx context.Context, p pair, mustRead bool, sent func(int64)) (outcome, error) {
+	name := p.original.name
 	source, exists, err := describe(ctx, b.Store, name)
 	if statusOf(err) == http.StatusBadRequest {
 		err = errors.New("the store refuses to show it, as it does with an object that is encrypted with its writer's key")
@@ -166,6 +170,9 @@ func (b *backup) update(ctx context.Context, name string, mustRead bool, sent fu
 	m, isOurs := b.catalog.markOf(pathOf(name), stored)
 	if hasCopy && !isOurs {
 		return 0, errForeign
+	}
+	if hasCopy && p.copy == nil && isPlain(name) {
+		b.created.Add(1)
 	}
 	if hasCopy && m.stamp == source.stamp() && stored.size == source.Size {
 		if !mustRead {
@@ -269,4 +276,27 @@ func (b *backup) checkCopy(ctx context.Context, source original) error {
 		return cmp.Or(err, errDamaged)
 	}
 	return nil
+}
+
+// checkListed fails if the service has copies that it does not list, since a restore would not find them. MinIO hides
+// a/b while there is an object a. It comes after the deletions, which may uncover some.
+func (b *backup) checkListed(ctx context.Context) error {
+	if b.created.Load() == 0 {
+		return nil
+	}
+	unlisted := func(yield func(pair, error) bool) {
+		for p, err := range join(b.Store.list(ctx, ""), b.Remote.list(ctx, objectsFolder)) {
+			if (err != nil || p.copy == nil && isPlain(p.original.name)) && !yield(p, err) {
+				return
+			}
+		}
+	}
+	return forEach(ctx, b.Concurrency, unlisted, func(ctx context.Context, p pair) error {
+		_, isHidden, err := b.Remote.head(ctx, pathOf(p.original.name))
+		if isHidden {
+			return fmt.Errorf("the other service does not list the copy of %q, so a restore would miss it; "+
+				"if another object has the name of one of its folders, rename that, or use another service", p.original.name)
+		}
+		return brief(err)
+	})
 }
