@@ -62,6 +62,7 @@ func (m member) freeze(pid int) {
 }
 
 func TestConditionalWritesAreLinearizableThroughKillsAndFreezes(t *testing.T) {
+	t.Parallel()
 	for _, replicas := range []int{1, 3} {
 		t.Run(fmt.Sprint("replicas=", replicas), func(t *testing.T) {
 			cluster := sandboxtest.New(t, sandbox.Options{})

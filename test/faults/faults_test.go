@@ -65,6 +65,7 @@ var faults = []fault{
 }
 
 func TestUnderLoadAndFaults(t *testing.T) {
+	t.Parallel()
 	cluster := sandboxtest.New(t, sandbox.Options{})
 	a := &arena{Space: cluster.Space(t), t: t, random: rand.New(rand.NewPCG(*seed, 0)), proxy: cluster.Proxy(t)}
 	a.args = append([]string{a.proxy.DaemonFlag(t), "--usage-interval=300ms", "--max-live-keys=50"}, sandboxtest.StoreFlags...)

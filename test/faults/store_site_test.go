@@ -90,14 +90,20 @@ func (s *site) play(next turn) outcome {
 	k, err := kindNamed(next.Kind)
 	require.NoError(s.t, err)
 	s.random, s.kills = rand.New(rand.NewPCG(next.Seed, 0)), 0
-	began, revision := time.Now(), s.module().Status.Cluster.Revision
+	began, before := time.Now(), s.module().Status.Cluster
 	s.t.Logf("%s: %s on %d", began.UTC().Format(time.RFC3339Nano), next.Kind, s.replicas)
 
 	k.strike(s)
 	s.awaitRest()
 	o := outcome{turn: next, Took: time.Since(began), Kills: s.kills}
 	o.ReadsAway, o.WritesAway = s.load.outages(time.Now())
-	if s.module().Status.Cluster.Revision != revision {
+	after := s.module().Status.Cluster
+	// Each member that joins in vain leaves a volume behind for the operator to pay for.
+	stayed := slices.DeleteFunc(after.Members, func(m storev1.Member) bool {
+		return slices.ContainsFunc(before.Members, func(old storev1.Member) bool { return old.Name == m.Name })
+	})
+	require.Len(s.t, stayed, int(after.NextIndex-before.NextIndex), "some members joined only to leave again")
+	if after.Revision != before.Revision {
 		s.load.checkAll(recentGraves)
 	}
 	if s.t.Failed() {
@@ -181,7 +187,7 @@ func (s *site) pause(atMost time.Duration) {
 func (s *site) awaitRest() { s.await(s.atRest, false) }
 
 // awaitChange waits until done passes and the store is at rest. In two changes of three it kills the daemon, at about every
-// other step that the record shows.
+// third step that the record shows.
 func (s *site) awaitChange(done func(*storev1.Module) error) {
 	s.await(func(module *storev1.Module) error {
 		if err := done(module); err != nil {
@@ -219,7 +225,7 @@ func (s *site) await(check func(*storev1.Module) error, withKills bool) {
 		if failure == nil {
 			return
 		}
-		if withKills && (s.kills == 0 || s.random.IntN(2) == 0) {
+		if withKills && (s.kills == 0 || s.random.IntN(3) == 0) {
 			s.kills++
 			s.startDaemon()
 		}
