@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -43,10 +45,10 @@ func holdsBlock(dir, hash, suffix string) bool {
 
 // collectCorrupt moves the corrupt blocks out of Garage's folders. Garage never removes them, and its scrub fails at each
 // and then waits for up to a minute.
-func (b blockFiles) collectCorrupt() error {
+func (b blockFiles) collectCorrupt(ctx context.Context) error {
 	return filepath.WalkDir(blocksDir(b.volume), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(entry.Name(), corruptSuffix) {
-			return err
+			return cmp.Or(err, ctx.Err())
 		}
 		return errors.Join(os.MkdirAll(b.corruptDir(), 0o700), os.Rename(path, filepath.Join(b.corruptDir(), entry.Name())))
 	})

@@ -82,15 +82,16 @@ func (g *databaseGuard) watchFile(ctx context.Context) {
 		if opened == nil {
 			opened = info
 		}
+		looksWrong := err == nil && (info.Size() < opened.Size() || !hasSQLiteHeader(databaseFile(g.volume)))
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			g.condemn("is gone")
 		case err != nil:
-		case !os.SameFile(opened, info):
+		case looksWrong && !os.SameFile(opened, info): // On some network filesystems a file's number changes by itself.
 			g.condemn("was replaced by another file while it was open")
 		case info.Size() == 0:
 			g.condemn("is an empty file")
-		case info.Size() < opened.Size(), !hasSQLiteHeader(databaseFile(g.volume)):
+		case looksWrong:
 			g.suspected.raise() // The write-ahead log may have the pages.
 		}
 		if err == nil {

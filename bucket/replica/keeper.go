@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/platformd/platformd/bucket/garage"
 	"github.com/platformd/platformd/shared/accesskey"
 )
@@ -55,7 +57,9 @@ func (o options) newKeeper(root accesskey.Root, log *slog.Logger) (*keeper, erro
 	}
 	k.guard = &databaseGuard{volume: o.data, state: k.state, damaged: newSignal(), suspected: newSignal()}
 	k.metrics = &garageMetrics{client: k.client}
-	k.snapshots = &snapshotter{client: newClient(), shelf: k.shelf, state: k.state, guard: k.guard, log: log, rescheduled: newSignal()}
+	k.snapshots = &snapshotter{
+		client: newClient(), shelf: k.shelf, state: k.state, guard: k.guard, log: log, rescheduled: newSignal(), copying: semaphore.NewWeighted(1),
+	}
 	k.surveyor = &surveyor{
 		client: k.client, metrics: k.metrics, files: blockFiles{o.data}, state: k.state, hasPeers: o.factor > 1, log: log, wanted: newSignal(),
 	}

@@ -80,7 +80,7 @@ type scrubPass struct {
 }
 
 func (p scrubPass) run(ctx context.Context, resume bool) error {
-	if err := p.files.collectCorrupt(); err != nil {
+	if err := p.files.collectCorrupt(ctx); err != nil && ctx.Err() == nil {
 		p.log.Warn("Could not move the corrupt blocks aside", "error", err)
 	}
 	if err := p.readBlocks(ctx, resume); err != nil {

@@ -8,9 +8,10 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/platformd/platformd/bucket/garage"
 	"github.com/platformd/platformd/bucket/gateway"
@@ -46,7 +47,7 @@ type snapshotter struct {
 	rescheduled signal
 
 	// copying is held for a whole copy, since Garage makes one at a time.
-	copying sync.Mutex
+	copying *semaphore.Weighted
 	// problem says why the last snapshot failed. It is nil after one that did not.
 	problem atomic.Pointer[string]
 }
@@ -108,8 +109,10 @@ func (s *snapshotter) take(ctx context.Context) error {
 
 // copy hands a whole copy to use, and then removes what is left of it.
 func (s *snapshotter) copy(ctx context.Context, use func(database string) error) error {
-	s.copying.Lock()
-	defer s.copying.Unlock()
+	if err := s.copying.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.copying.Release(1)
 	s.clearGarageDir()
 	defer s.clearGarageDir()
 	if err := s.checkRoom(); err != nil {

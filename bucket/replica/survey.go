@@ -22,7 +22,9 @@ const (
 	maxListedErrors = 100_000
 	// maxInspections bounds the blocks that one survey looks up, at two admin calls each.
 	maxInspections = 16
-	sampleSize     = 64
+	// maxRetries bounds one call, in which Garage writes to its database twice for each block.
+	maxRetries = 500
+	sampleSize = 64
 )
 
 // surveyor counts the blocks that a replica lacks. While none has failed, that costs one reading of Garage's metrics.
@@ -135,9 +137,6 @@ func (s *surveyor) countFailed(ctx context.Context, counts *garage.BlockCounts) 
 	}
 	return nil
 }
-
-// maxRetries bounds one call, in which Garage writes to its database twice for each block.
-const maxRetries = 500
 
 // lacks looks at the disk, since Garage keeps the error of a block that was uploaded again until its next try.
 func (s *surveyor) lacks(block garage.BlockError) bool {

@@ -53,9 +53,13 @@ func Verify(ctx context.Context, config *rest.Config, options VerifyOptions, pro
 	if err != nil {
 		return nil, err
 	}
-	members := topology.Filter(record.Members, topology.IsSource)
-	if !meta.IsStatusConditionTrue(module.Status.Conditions, v1alpha1.ConditionStorageReady) || len(members) == 0 {
+	// A member that hands its data over no longer misses a block. The one that takes it over does.
+	members := topology.Filter(record.Members, func(m v1alpha1.Member) bool { return topology.KeepsSlot(m) && topology.MayServe(m) })
+	switch {
+	case !meta.IsStatusConditionTrue(module.Status.Conditions, v1alpha1.ConditionStorageReady):
 		return nil, errors.New("the store does not serve, so it cannot be checked; see `kubectl get module/system-s3`")
+	case len(members) == 0:
+		return nil, errors.New("the store's metadata is moving to a new member; run this again when that copies the objects' data")
 	}
 	access, err := openDirectAccess(ctx, config, record.Namespace)
 	if err != nil {
