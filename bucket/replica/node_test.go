@@ -65,6 +65,11 @@ func (n *node) start() {
 	n.ended = ended
 	n.stop = func() {
 		cancel()
+		// Garage does not end while a connection is open.
+		for _, client := range []*garage.Client{k.client, k.snapshots.client} {
+			_, httpClient := client.Gateway()
+			httpClient.CloseIdleConnections()
+		}
 		running.Wait()
 		server.Close()
 	}

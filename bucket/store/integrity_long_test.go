@@ -3,18 +3,23 @@
 package store_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/platformd/platformd/bucket/store/v1alpha1"
+	bucketv1 "github.com/platformd/platformd/bucket/v1alpha1"
 	"github.com/platformd/platformd/deploy/sandbox"
 	"github.com/platformd/platformd/deploy/sandbox/node"
 	"github.com/platformd/platformd/deploy/sandbox/sandboxtest"
+	"github.com/platformd/platformd/shared/pki"
 )
 
 func TestThreeReplicasRepairBlocksUnasked(t *testing.T) {
@@ -50,7 +55,6 @@ func TestThreeReplicasRepairBlocksUnasked(t *testing.T) {
 
 	t.Log("The schedule is on the volumes, so nothing is due after a restart of everything.")
 	s.restart("--store-scrub-interval=1h")
-	s.global.Await(v1alpha1.Modules, v1alpha1.StoreName, "{.status.integrity[*].scrubbing}|{.status.integrity[*].scrubDeadline}", `\|`)
 	require.Empty(t, s.verify())
 	s.global.Await(v1alpha1.Modules, v1alpha1.StoreName, "{.status.integrity[*].scrubbing}", "$")
 	scrubs := s.module("{.status.integrity[*].lastScrubTime}")
@@ -108,4 +112,89 @@ func TestAMemberWithDamagedMetadataIsRefilled(t *testing.T) {
 	s.awaitMembers(node.DefaultClass, 2, 4, 5)
 	s.startWriter()
 	s.writer.Verify()
+}
+
+func TestALoneReplicaIsRestoredFromItsSnapshot(t *testing.T) {
+	s := newQuietSite(t, "--store-snapshot-interval=1s")
+	kept, freed := sandboxtest.Noise("kept", 5000), sandboxtest.Noise("freed", 5000)
+	s.bucket.MustWrite("kept", kept)
+	s.bucket.MustWrite("freed", freed)
+	s.awaitNewTime(0, "lastSnapshotTime")
+	require.Contains(t, s.Refused("bucket", "store", "recover", "--from-snapshot"), "nothing is rolled back")
+	pod := s.podIdentities()
+	s.restart("--store-snapshot-interval=6h")
+	s.awaitSnapshotInterval(0, 6*time.Hour)
+	require.Equal(t, pod, s.podIdentities(), "a pod does not restart for an interval")
+
+	// All of this comes after the snapshot. Garage frees a block ten minutes after its object, so the test does that.
+	require.NoError(t, os.Remove(s.blockFile(0, freed, 0)))
+	later := sandboxtest.Noise("later", 5000)
+	s.bucket.MustWrite("later", later)
+	orphan := s.blockFile(0, later, 0)
+	s.Bucket("newer", "64Mi").MustWrite("object", later)
+	newerID := s.Get(bucketv1.SystemBuckets, "newer", "{.status.bucketID}")
+	s.PutBucket("data", "2Gi")
+	s.system.Delete(secrets, pki.RootSecretName)
+	sandboxtest.Eventually(t, func() error {
+		if s.podIdentities() == nil || s.podIdentities()[0] == pod[0] {
+			return errors.New("the pod has the old root secret")
+		}
+		_, err := s.Open("data", "data").Read(t.Context(), "later")
+		return err
+	})
+
+	require.NoError(t, os.Remove(filepath.Join(s.volumeOf(0), "meta", "db.sqlite")))
+	s.await(v1alpha1.ConditionStorageReady, `False/MetadataDamaged.*system-s3-0 .*; its last snapshot is of .*Z, and was \w+ old .*recover --from-snapshot`)
+	require.Contains(t, s.Refused("bucket", "store", "recover"), "--from-snapshot")
+	require.Contains(t, s.Refused("bucket", "store", "verify"), "does not serve")
+
+	told := s.Run("bucket", "store", "recover", "--from-snapshot")
+	require.Regexp(t, `(?s)restored the snapshot of .* kept on its volume, in meta/damaged-.* made again, empty.*: `+s.Name+"/newer\n", told)
+	s.await(v1alpha1.ConditionReady, "False/ObjectsLost.* 0 corrupt and 1 missing")
+	sandboxtest.Eventually(t, func() error {
+		s.bucket = s.Open("data", "data")
+		_, err := s.bucket.Read(t.Context(), "kept")
+		return err
+	})
+	s.bucket.Requires("kept", kept)
+	_, err := s.bucket.Read(t.Context(), "later")
+	require.ErrorContains(t, err, "NoSuchKey")
+	require.Equal(t, []string{"freed"}, s.verify("--known"))
+	require.NoFileExists(t, orphan)
+	sandboxtest.Eventually(t, func() error {
+		stored, err := s.Garage(t).BucketByAlias(t.Context(), *s.bucket.Bucket)
+		if err == nil && *stored.Quotas.MaxSize != 2<<30 {
+			return errors.New("the bucket has the snapshot's quota")
+		}
+		return err
+	})
+	sandboxtest.Eventually(t, func() error {
+		if s.Get(bucketv1.SystemBuckets, "newer", "{.status.bucketID}") == newerID {
+			return errors.New("the newer bucket has not been made again")
+		}
+		return s.Open("newer", "newer").Write(t.Context(), "object", later)
+	})
+}
+
+// awaitSnapshotInterval waits until a member has stored that interval.
+func (s *site) awaitSnapshotInterval(number int, interval time.Duration) {
+	sandboxtest.Eventually(s.t, func() error {
+		state, err := os.ReadFile(filepath.Join(s.volumeOf(number), "integrity.json"))
+		if !bytes.Contains(state, fmt.Appendf(nil, `"snapshotInterval":%d,`, interval)) {
+			return errors.Join(err, fmt.Errorf("the member's state is %s", state))
+		}
+		return nil
+	})
+}
+
+// awaitNewTime waits until a field of the member's integrity has a time after the call.
+func (s *site) awaitNewTime(number int, field string) {
+	s.t.Helper()
+	now := time.Now()
+	sandboxtest.Eventually(s.t, func() error {
+		if at, err := time.Parse(time.RFC3339, s.module(integrityOf(number, field))); err != nil || !at.After(now) {
+			return fmt.Errorf("%s of %s is %s", field, member(number), at)
+		}
+		return nil
+	})
 }
