@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/platformd/platformd/bucket/store/v1alpha1"
+	"github.com/platformd/platformd/shared/growth"
 )
 
 // Site says whether a new pod of a member could run where its volume is. Package placement works it out.
@@ -111,7 +112,12 @@ func (s *stateMachine) isMoveCalledOff(joiner v1alpha1.Member) bool {
 	if !SlotHas(s.record, joiner.Slot, IsActive) {
 		return false
 	}
-	stays := func(m v1alpha1.Member) bool { return IsActive(m) && CauseToMove(s.input(), m) == Stays }
+	// The wait for a node or a resize can start anew, as under a new leader. Only the end of its cause calls a move off.
+	stays := func(m v1alpha1.Member) bool {
+		state := s.observed.Of(m)
+		isResizing := state.Claim != nil && growth.InFlight(state.Claim)
+		return IsActive(m) && CauseToMove(s.input(), m) == Stays && !state.Site.IsTied() && !isResizing
+	}
 	if SlotHas(s.record, joiner.Slot, stays) {
 		return true
 	}

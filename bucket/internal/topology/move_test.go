@@ -16,6 +16,7 @@ func neverReplace(s *tt.Store) { s.Desired.ReplaceAfter = 0 }
 func TestWhenAMemberMovesToANewVolume(t *testing.T) {
 	asked := tt.Asked(topology.MoveRequested, 2)
 	stuck := tt.NeedsCure(1, topology.CureByMoving)
+	resizing := tt.With(1, func(state *topology.MemberState) { state.Claim.Status.Capacity = nil })
 	checkTransitions(t, map[string]transition{
 		"at once, if its node is retired":             {tt.New(three, tt.Retired(1)), three + " 1:Joining"},
 		"a lone one too":                              {tt.New("0:Active", tt.Retired(0)), "0:Active 0:Joining"},
@@ -31,6 +32,8 @@ func TestWhenAMemberMovesToANewVolume(t *testing.T) {
 		"before a lone one restarts for two more":     {tt.New("0:Active", tt.Retired(0), tt.WantReplicas(3)), "0:Active 0:Joining"},
 		"for which two that have begun make way":      {tt.New("0:Active 1:Joining 2:Joining", tt.Retired(0), tt.WantReplicas(3)), "0:Active 1:Leaving 2:Leaving"},
 		"the move ends if the cause does":             {tt.New(three + " 1:Joining"), three + " 1:Leaving"},
+		"not because a new leader waits anew":         unchanged(tt.New(three+" 1:Joining", tt.Cordoned(1, 0), tt.Down(3))),
+		"or a new pod does":                           unchanged(tt.New(three+" 1:Joining", resizing, tt.Down(3))),
 		"a joiner may wait for a node":                unchanged(tt.New(three+" 1:Joining", stuck, tt.Down(3))),
 		"but not in the way of a rollout":             {tt.New(three+" 1:Joining", stuck, tt.Down(3), tt.Outdated(0)), three + " 1:Leaving"},
 		"nor of the refill of a lost replica":         {tt.New(three+" 1:Joining", stuck, tt.Down(3), tt.Gone(0)), "0:Lost 1:Active 2:Active 1:Leaving 0:Joining"},
