@@ -284,3 +284,16 @@ func TestACopyThatTheServiceDoesNotListFailsTheBackupAndTheRestore(t *testing.T)
 		require.Contains(t, r.fails("restore", "media"), "only 1 of the 2 objects")
 	}
 }
+
+func TestARunOutlastsAnOutageOfTenSeconds(t *testing.T) {
+	r := newBackupRig(t, "64Mi")
+	r.b.MustWrite("large", hello)
+	end := sync.OnceValue(func() time.Time { return time.Now().Add(10 * time.Second) })
+	r.interpose(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+		if isLarge(request, http.MethodPut) && time.Now().Before(end()) {
+			panic(http.ErrAbortHandler)
+		}
+		next.ServeHTTP(w, request)
+	})
+	require.Contains(t, r.passes("backup", "media"), "1 copied")
+}

@@ -133,9 +133,10 @@ func (a *storeAccess) renew(ctx context.Context) error {
 	return nil
 }
 
-// IsErrorRetryable implements retry.IsErrorRetryable. A request whose key has expired or is revoked gets a new one.
+// IsErrorRetryable implements retry.IsErrorRetryable. A request gets a new key if its own has expired, is revoked, or is
+// of an earlier root secret.
 func (a *storeAccess) IsErrorRetryable(err error) aws.Ternary {
-	if !slices.Contains([]string{"ExpiredToken", "InvalidAccessKeyId"}, refusalCode(err)) {
+	if !slices.Contains([]string{"ExpiredToken", "InvalidAccessKeyId", "SignatureDoesNotMatch"}, refusalCode(err)) {
 		return aws.UnknownTernary
 	}
 	a.mu.Lock()

@@ -16,8 +16,10 @@ const (
 	connectTimeout = 15 * time.Second
 	// silenceTimeout ends a connection on which nothing moves. No limit on a whole request would suit every size and line.
 	silenceTimeout = 3 * time.Minute
-	// requestAttempts outlasts a restart of the store: the waits add up to about a minute.
-	requestAttempts = 8
+	// The attempts of a request outlast a restart of the store: the waits add up to about a minute.
+	requestAttempts = 16
+	firstWait       = 500 * time.Millisecond
+	longestWait     = 10 * time.Second
 )
 
 // Dial connects to an address.
@@ -72,6 +74,7 @@ func ClientOptions(transport *http.Transport, keys aws.CredentialsProvider, retr
 		},
 		Retryer: retry.NewStandard(func(o *retry.StandardOptions) {
 			o.MaxAttempts, o.RateLimiter = requestAttempts, ratelimit.None
+			o.BaseDelay, o.MaxBackoff = firstWait, longestWait
 			o.Retryables = append(retryables, o.Retryables...)
 		}),
 		RequestChecksumCalculation: aws.RequestChecksumCalculationWhenRequired,
