@@ -114,6 +114,28 @@ func TestAMemberWithDamagedMetadataIsRefilled(t *testing.T) {
 	s.writer.Verify()
 }
 
+func TestThreeDamagedReplicasAreRestoredFromTheirSnapshots(t *testing.T) {
+	s := newQuietSite(t, "--store-replicas=3", "--store-snapshot-interval=3s")
+	content := sandboxtest.Noise("kept", 5000)
+	s.bucket.MustWrite("kept", content)
+	for number := range 3 {
+		s.awaitNewTime(number, "lastSnapshotTime")
+	}
+	s.stop()
+	for number := range 3 {
+		require.NoError(t, os.Remove(filepath.Join(s.volumeOf(number), "meta", "db.sqlite")))
+	}
+	for number := range 3 {
+		s.system.Await(pods, member(number)+"-0", sandbox.Condition("Ready"), "False")
+	}
+	s.restart()
+	s.await(v1alpha1.ConditionStorageReady, "False/MetadataDamaged.*system-s3-0 .*system-s3-1 .*system-s3-2 .*--from-snapshot")
+	require.Contains(t, s.Refused("bucket", "store", "recover", "--from-survivors"), "no replica has a whole copy")
+	require.Equal(t, 3, strings.Count(s.Run("bucket", "store", "recover", "--from-snapshot"), "restored the snapshot"))
+	s.awaitSettled()
+	s.Open("data", "data").Requires("kept", content)
+}
+
 func TestALoneReplicaIsRestoredFromItsSnapshot(t *testing.T) {
 	s := newQuietSite(t, "--store-snapshot-interval=1s")
 	kept, freed := sandboxtest.Noise("kept", 5000), sandboxtest.Noise("freed", 5000)
