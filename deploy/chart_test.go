@@ -173,6 +173,12 @@ func TestTheDaemonTakesEveryFlagThatTheChartCanSet(t *testing.T) {
 	require.Contains(t, string(out), missing)
 }
 
+// A zero must not be taken for an empty value, which would leave the default of 30 minutes.
+func TestReplacingMembersCanBeTurnedOff(t *testing.T) {
+	t.Parallel()
+	require.Contains(t, daemonArgs(t, render(t, "--set=store.replaceAfter=0")), "--store-replace-after=0")
+}
+
 func TestTheStoresPodSettingsReachTheDaemon(t *testing.T) {
 	t.Parallel()
 	args := daemonArgs(t, render(t, "--set=store.assignedUser=true,store.rpcTimeout=20s,store.pod.labels.a=b,store.pod.annotations.c=d"))

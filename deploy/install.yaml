@@ -612,9 +612,14 @@ spec:
             - --store-helper-image=localhost/platformd:0.2.0
             - --store-image=dxflrs/garage:v2.2.0
             - --store-max-size=1Ti
+            - --store-replace-after=30m
             - --store-replicas=1
             - --store-reserve=2Gi
+            - --store-resize-wait=15m
             - --store-rpc-timeout=4s
+            - --store-scrub-interval=168h
+            - --store-shrink-timeout=10m
+            - --store-snapshot-interval=6h
             - --store-spread=required
             - --store-step=5Gi
             - --usage-interval=30s

@@ -82,7 +82,10 @@ func (c *Client) Gateway() (endpoint string, client *http.Client) { return c.end
 // NewLocal returns a client of Garage's own admin socket. The gateway's routes
 // are not behind it.
 func NewLocal(socket, adminToken string) *Client {
-	c := New("http://garage", adminToken, SocketTransport(socket))
+	// Garage does not end while a connection is open, however idle, and a new one to a socket costs little.
+	transport := SocketTransport(socket)
+	transport.DisableKeepAlives = true
+	c := New("http://garage", adminToken, transport)
 	c.admin = c.endpoint
 	return c
 }

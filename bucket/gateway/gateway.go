@@ -118,6 +118,11 @@ func (g *Gateway) Ready(ctx context.Context) error {
 // Close ends the exchange with the other gateways, and drops the idle connections to Garage.
 func (g *Gateway) Close() {
 	g.members.close()
+	g.CloseIdleConnections()
+}
+
+// CloseIdleConnections drops those to Garage, which would wait for them when it is told to stop.
+func (g *Gateway) CloseIdleConnections() {
 	g.s3.close()
 	g.adminTransport.CloseIdleConnections()
 }

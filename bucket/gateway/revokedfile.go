@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
+
+	"github.com/platformd/platformd/bucket/internal/atomicfile"
 )
 
 const revokedFormat = 1
@@ -43,21 +44,6 @@ func (f revokedFile) save(ids []string) error {
 	if f == "" {
 		return nil
 	}
-	file, err := os.Create(string(f) + ".new")
-	if err != nil {
-		return err
-	}
-	err = json.NewEncoder(file).Encode(revokedRecord{Format: revokedFormat, Keys: ids})
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), string(f)); err != nil {
-		return err
-	}
-	// Without this, a power cut could undo the rename.
-	folder, err := os.Open(filepath.Dir(string(f)))
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	text, _ := json.Marshal(revokedRecord{Format: revokedFormat, Keys: ids}) // Strings always encode.
+	return atomicfile.Write(string(f), text)
 }

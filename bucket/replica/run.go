@@ -83,6 +83,7 @@ func (o options) run(ctx context.Context, log *slog.Logger) error {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	defer stop()
+	defer s3Gateway.CloseIdleConnections()
 	// An errgroup does not fit: the first error must end the run at once, and the servers stop only when they are closed.
 	failed := make(chan error, 5)
 	tasks.Go(func() { failed <- o.superviseGarage(running, root, keeper) })

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/platformd/platformd/bucket/internal/atomicfile"
 	"github.com/platformd/platformd/bucket/internal/integrity"
 )
 
@@ -92,7 +93,7 @@ func (s shelf) add(database string, snapshot shelvedSnapshot) error {
 		return err
 	}
 	// The note makes it a snapshot, so it comes last.
-	if err := replaceFile(filepath.Join(dir, snapshotNoteName), note); err != nil {
+	if err := atomicfile.Write(filepath.Join(dir, snapshotNoteName), note); err != nil {
 		return err
 	}
 	if err := errors.Join(syncPath(dir), syncPath(s.dir())); err != nil {

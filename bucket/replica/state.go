@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/platformd/platformd/bucket/garage"
+	"github.com/platformd/platformd/bucket/internal/atomicfile"
 )
 
 const stateFormat = 1
@@ -91,7 +92,7 @@ func (f *stateFile) update(change func(*integrityState)) integrityState {
 	}
 	text, err := json.Marshal(f.state)
 	if err == nil {
-		err = replaceFile(f.path, text)
+		err = atomicfile.Write(f.path, text)
 	}
 	if err != nil {
 		f.log.Warn("Could not store the state of scrubs and snapshots", "error", err)

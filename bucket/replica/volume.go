@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/platformd/platformd/bucket/gateway"
+	"github.com/platformd/platformd/bucket/internal/atomicfile"
 )
 
 const volumeFormat = 1
@@ -53,7 +54,7 @@ func prepareVolume(volume string, factor int) error {
 	if err := errors.Join(os.MkdirAll(metadataDir(volume), 0o700), os.MkdirAll(blocksDir(volume), 0o700)); err != nil {
 		return err
 	}
-	return replaceFile(path, text)
+	return atomicfile.Write(path, text)
 }
 
 // forgetCluster is for a change of the factor. Garage refuses a layout that was made for another one, and exits when it
@@ -77,17 +78,4 @@ func readVolumeRecord(path string) (volumeRecord, error) {
 		return record, fmt.Errorf("%s is damaged or was written by a newer platformd; run that version", path)
 	}
 	return record, nil
-}
-
-// replaceFile leaves either the old content or the new, whenever it is killed.
-func replaceFile(path string, content []byte) error {
-	file, err := os.Create(path + ".new")
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }

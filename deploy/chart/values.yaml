@@ -53,7 +53,7 @@ pipeline:
 
 # The Garage cluster that the bucket part runs.
 store:
-  # 1 or 3. One can become three; three cannot become one.
+  # 1 or 3. Changing it moves the data; on the way back to 1, writes pause.
   replicas: 1
   # Whether replicas must be on different nodes: required or preferred.
   spread: required
@@ -76,6 +76,17 @@ store:
   # How long one of three replicas waits for another before it turns to the third. Raise it if
   # writes fail with 503 on slow disks.
   rpcTimeout: 4s
+  # How long a member whose volume cannot follow it waits for a dead or cordoned node before it is
+  # replaced. 0 is never.
+  replaceAfter: 30m
+  # How long writes may pause while three replicas become one. Changing it tries again.
+  shrinkTimeout: 10m
+  # How long a resize may stand still before its member is restarted, or moved to a larger volume.
+  resizeWait: 15m
+  # How often each replica reads and checks all of its blocks; at most 336h.
+  scrubInterval: 168h
+  # How often each replica takes a snapshot of its metadata.
+  snapshotInterval: 6h
   # Leaves the pods' user and group for the cluster to assign. OpenShift needs this; elsewhere pods
   # would not start with it.
   assignedUser: false

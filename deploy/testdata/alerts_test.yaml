@@ -122,3 +122,16 @@ tests:
       - alertname: PlatformdStoreServerErrors
         eval_time: 25m
         exp_alerts: [{exp_labels: {severity: warning}, exp_annotations: {summary: 2% of S3 requests fail with a server error.}}]
+
+  - name: a backup is late, whether or not it ever succeeded
+    interval: 1m
+    input_series:
+      - {series: 'platformd_backup_due_timestamp_seconds{namespace="n",name="never",cronjob="a"}', values: 600x70}
+      - {series: 'platformd_backup_due_timestamp_seconds{namespace="n",name="stopped",cronjob="b"}', values: 600x5 1800x64}
+      - {series: 'platformd_backup_due_timestamp_seconds{namespace="n",name="caught-up",cronjob="c"}', values: 600x30 9000x39}
+    promql_expr_test:
+      - expr: count by (name) (ALERTS{alertname="PlatformdBackupLate",alertstate="firing"})
+        eval_time: 65m
+        exp_samples:
+          - {labels: '{name="never"}', value: 1}
+          - {labels: '{name="stopped"}', value: 1}

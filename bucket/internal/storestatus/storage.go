@@ -86,6 +86,8 @@ func describeLoss(record v1alpha1.Cluster, observed *topology.ObservedState) str
 		switch state := observed.Of(m); {
 		case state.MetadataBroken:
 			causes[i] = fmt.Sprintf("the metadata of %s is damaged", m.Name)
+		case observed.IsGivenUp(m):
+			causes[i] = m.Name + " was given up"
 		case state.HasClaim():
 			causes[i] = fmt.Sprintf("claim %s no longer holds the data that was on volume %s", m.Name, m.Volume)
 		default:

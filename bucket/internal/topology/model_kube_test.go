@@ -231,7 +231,7 @@ func (s *simulation) stallResize(o *objects) {
 
 // breakMetadata leaves a volume that nothing can be read from, under a pod that says so.
 func (s *simulation) breakMetadata(o *objects) {
-	if o.volume.exists() && o.volume.contents != (contents{}) {
+	if o.volume.exists() {
 		s.markDestroyed(o.volume)
 		s.killContainer(o)
 		o.volume.broken = true

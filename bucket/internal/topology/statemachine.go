@@ -118,8 +118,9 @@ func (s *stateMachine) dropUnwantedJoiners() {
 		wrongFactor := s.isEmptyStore() && s.desired.Replicas != s.record.ReplicationFactor
 		// The first replica must move before it can take the restart for two more.
 		firstMoves := m.Slot >= s.record.ReplicationFactor && !s.isEmptyStore() && s.observed.Of(Keeper(s.record)).Site.IsTied()
-		isRefused := s.observed.Of(*m).Request != NoRequest
-		if wrongClass || surplusSlot || wrongFactor || firstMoves || isRefused || s.isMoveCalledOff(*m) {
+		state := s.observed.Of(*m)
+		isUnfit := state.Request != NoRequest || state.MetadataBroken
+		if wrongClass || surplusSlot || wrongFactor || firstMoves || isUnfit || s.isMoveCalledOff(*m) {
 			m.Phase = v1alpha1.MemberLeaving
 		}
 	}

@@ -61,6 +61,7 @@ func TestWhenAMemberThatIsDownIsGivenUp(t *testing.T) {
 		"nor two together":                      unchanged(tt.New(three, giveUp(0, 1))),
 		"until the loss is accepted":            {tt.New(three, giveUp(0, 1), tt.AcceptRebuild), "0:Lost 1:Lost 2:Active 0:Joining 1:Joining"},
 		"a joiner on a dead node makes way":     {tt.New(replaced, tt.NodeDead(3, time.Hour)), "0:Lost 1:Active 2:Active 0:Leaving 0:Joining"},
+		"so does one with broken metadata":      {tt.New("0:Joining", broken), "0:Leaving 0:Joining"},
 		"broken metadata is left on its volume": {tt.New(three, broken), replaced},
 		"and stops a lone replica where it is":  unchanged(tt.New("0:Active", broken)),
 	})

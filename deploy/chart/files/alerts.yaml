@@ -112,6 +112,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The metadata of the store's member {{ $labels.member }} is damaged."
+      - alert: PlatformdBackupLate
+        expr: time() - max by (namespace, name, cronjob) (platformd_backup_due_timestamp_seconds) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The backup {{ $labels.cronjob }} of {{ $labels.namespace }}/{{ $labels.name }} is {{ $value | humanizeDuration }} late."
       - alert: PlatformdCertificateExpiring
         expr: min by (certificate) (platformd_certificate_expiry_timestamp_seconds) - time() < 30 * 86400
         for: 1h

@@ -31,9 +31,14 @@
     "store-image" .image
     "store-max-size" .maxSize
     "store-pod" (ternary "" (toJson $pod) (empty $pod))
+    "store-replace-after" (ternary "" (toString .replaceAfter) (kindIs "invalid" .replaceAfter))
     "store-replicas" (int .replicas)
     "store-reserve" .reserve
+    "store-resize-wait" .resizeWait
     "store-rpc-timeout" .rpcTimeout
+    "store-scrub-interval" .scrubInterval
+    "store-shrink-timeout" .shrinkTimeout
+    "store-snapshot-interval" .snapshotInterval
     "store-spread" .spread
     "store-step" .step
   ) -}}

@@ -168,7 +168,7 @@ func (e *examination) neededRights() (rights []authorizationv1.ResourceAttribute
 				if right.Verb == "impersonate" {
 					right.Namespace, _, _ = strings.Cut(e.flags["pipeline-namespaces"], ",")
 				}
-				forKubelets := right.Resource == "nodes" || right.Name == usage.StatsAccount
+				forKubelets := (right.Resource == "nodes" && object.GetName() != "platformd-store") || right.Name == usage.StatsAccount
 				if !forKubelets || e.usageSource() == usage.SourceKubelet {
 					rights = append(rights, right)
 				}
