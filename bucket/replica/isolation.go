@@ -22,23 +22,31 @@ const (
 	isolationPoll  = 10 * time.Second
 )
 
-// IsolatedMessage is in the last words of a replica that needs a new pod.
-const IsolatedMessage = "cut off from the other replicas for too long to rejoin them in this pod"
+// NeedsNewPod is in the last words of a replica that will not start again in its pod.
+const NeedsNewPod = "this replica runs again only in a new pod"
 
-// contactFile is in the pod's scratch folder, which outlives a container and ends with the pod. Its modification time is
-// when the replica last had a quorum.
-func (o options) contactFile() string { return filepath.Join(o.scratch, "last-quorum") }
+// These files are in the pod's scratch folder, which outlives a container and ends with the pod. The first was last changed
+// when the replica had a quorum, or when the pod began.
+func (o options) contactFile() string  { return filepath.Join(o.scratch, "last-quorum") }
+func (o options) replacedFile() string { return filepath.Join(o.scratch, "replaced") }
+
+func touch(path string) error { return os.WriteFile(path, []byte("1"), 0o600) }
 
 // checkIsolation must pass before Garage starts.
 func (o options) checkIsolation(now time.Time) error {
+	if _, err := os.Stat(o.replacedFile()); err == nil {
+		return errReplaced
+	}
 	contact, err := os.Stat(o.contactFile())
 	switch {
-	case o.factor == 1, errors.Is(err, fs.ErrNotExist):
+	case o.factor == 1:
 		return nil
+	case errors.Is(err, fs.ErrNotExist):
+		return touch(o.contactFile())
 	case err != nil:
 		return err
 	case now.Sub(contact.ModTime()) > isolationLimit:
-		return fmt.Errorf("%s; the last contact was at %s", IsolatedMessage, contact.ModTime().UTC().Format(time.RFC3339))
+		return fmt.Errorf("it has had no quorum since %s, so %s", contact.ModTime().UTC().Format(time.RFC3339), NeedsNewPod)
 	}
 	return nil
 }
@@ -58,10 +66,10 @@ func (o options) watchIsolation(ctx context.Context, root accesskey.Root) error 
 		}
 		// A Garage that does not answer is the watchdog's concern.
 		if role.isLost(ctx, client) {
-			return errReplaced
+			return errors.Join(touch(o.replacedFile()), errReplaced)
 		}
 		if client.Healthy(ctx) == nil {
-			if err := os.WriteFile(o.contactFile(), []byte("1"), 0o600); err != nil {
+			if err := touch(o.contactFile()); err != nil {
 				return err
 			}
 		}
@@ -70,7 +78,7 @@ func (o options) watchIsolation(ctx context.Context, root accesskey.Root) error 
 
 // errReplaced ends a replica whose kubelet never did. Without a role it would refuse the clients that are still connected
 // to it, and its peers would honour its write locks for ever.
-var errReplaced = errors.New("another member has taken this one's place in the store")
+var errReplaced = errors.New("another member has taken this one's place, so " + NeedsNewPod)
 
 // roleWatch notices when a node that had a role in Garage's layout has none.
 type roleWatch struct {

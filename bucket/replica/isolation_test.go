@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"os"
 	"testing"
 	"time"
 
@@ -15,12 +14,14 @@ func TestAReplicaThatWasCutOffForHalfADayDoesNotStartInTheSamePod(t *testing.T) 
 	now := time.Now()
 	require.NoError(t, o.checkIsolation(now), "a new pod")
 
-	require.NoError(t, os.WriteFile(o.contactFile(), nil, 0o600))
 	require.NoError(t, o.checkIsolation(now.Add(11*time.Hour)))
-	require.ErrorContains(t, o.checkIsolation(now.Add(13*time.Hour)), IsolatedMessage)
+	require.ErrorContains(t, o.checkIsolation(now.Add(13*time.Hour)), NeedsNewPod)
 
 	o.factor = 1
 	require.NoError(t, o.checkIsolation(now.Add(13*time.Hour)), "a lone replica")
+
+	require.NoError(t, touch(o.replacedFile()))
+	require.ErrorContains(t, o.checkIsolation(now), NeedsNewPod)
 }
 
 func TestOnlyANodeThatHadARoleCanLoseIt(t *testing.T) {

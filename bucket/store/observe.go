@@ -11,8 +11,10 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 
 	"github.com/platformd/platformd/bucket/internal/capacity"
 	"github.com/platformd/platformd/bucket/internal/storageclass"
@@ -81,7 +83,7 @@ func (o *observer) observe(ctx context.Context, module *v1alpha1.Module, record 
 	o.clients.sync(seen.pods)
 	o.queryNodes(ctx, record, observed)
 	observed.Now = o.clock.Now()
-	o.sites.find(record, observed)
+	o.sites.find(seen)
 	if source, found := topology.LayoutSource(record, observed); found {
 		observed.Layout = readLayout(ctx, o.clients.of(source), source)
 	}
@@ -94,13 +96,15 @@ func (o *observer) observe(ctx context.Context, module *v1alpha1.Module, record 
 
 func (o *observer) desired(record v1alpha1.Cluster) topology.Desired {
 	class, problem := storageclass.Choose(o.options.class, record, o.caches.classes.List())
+	chosen, exists := o.caches.classes.Get("", class)
 	return topology.Desired{
-		Replicas:      o.options.replicas,
-		Class:         class,
-		ClassProblem:  problem,
-		Settle:        o.options.settle,
-		ReplaceAfter:  o.options.replaceAfter,
-		ShrinkTimeout: o.options.shrinkTimeout,
+		ClassBindsAtOnce: exists && ptr.Deref(chosen.VolumeBindingMode, storagev1.VolumeBindingImmediate) == storagev1.VolumeBindingImmediate,
+		Replicas:         o.options.replicas,
+		Class:            class,
+		ClassProblem:     problem,
+		Settle:           o.options.settle,
+		ReplaceAfter:     o.options.replaceAfter,
+		ShrinkTimeout:    o.options.shrinkTimeout,
 	}
 }
 
@@ -191,6 +195,6 @@ func summarizePod(pod *corev1.Pod) *topology.Pod {
 			summary.LastTermination = container.LastTerminationState.Terminated
 		}
 	}
-	summary.Isolated = summary.LastTermination != nil && strings.Contains(summary.LastTermination.Message, replica.IsolatedMessage)
+	summary.Isolated = summary.LastTermination != nil && strings.Contains(summary.LastTermination.Message, replica.NeedsNewPod)
 	return summary
 }

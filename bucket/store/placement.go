@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,7 +10,6 @@ import (
 
 	"github.com/platformd/platformd/bucket/internal/placement"
 	"github.com/platformd/platformd/bucket/internal/topology"
-	"github.com/platformd/platformd/bucket/store/v1alpha1"
 )
 
 // siteFinder gathers the nodes and volumes for package placement.
@@ -33,7 +33,8 @@ func newSiteFinder(options *Options, caches caches) *siteFinder {
 }
 
 // find sets Site in each member's state.
-func (f *siteFinder) find(record v1alpha1.Cluster, observed *topology.ObservedState) {
+func (f *siteFinder) find(seen *observation) {
+	record, observed := seen.Record, seen.Observed
 	in := placement.Input{
 		Rules:    f.rules,
 		Together: f.together,
@@ -44,6 +45,9 @@ func (f *siteFinder) find(record v1alpha1.Cluster, observed *topology.ObservedSt
 	}
 	for _, m := range record.Members {
 		in.Volumes[m.Name], _ = f.caches.volumes.Get("", m.Volume)
+		if pod, set := seen.pods[m.Name], seen.statefulSets[m.Name]; pod != nil && set != nil {
+			in.Rules.Tolerations = slices.Concat(in.Rules.Tolerations, placement.AddedTolerations(pod, set.Spec.Template))
+		}
 	}
 	var sites map[string]topology.Site
 	sites, f.memory = placement.Sites(in, f.memory)

@@ -22,8 +22,8 @@ const (
 	busyPoll = 2 * time.Second
 )
 
-// reconciler has one worker, so its parts need no locks. What they keep in memory only saves work: losing it changes
-// no outcome.
+// reconciler has one worker, so its parts need no locks. What they keep in memory only saves work, but for
+// placement.Memory, which says what is lost with it.
 type reconciler struct {
 	namespace string
 	idlePoll  time.Duration

@@ -9,8 +9,8 @@ import (
 	"github.com/platformd/platformd/bucket/internal/topology"
 )
 
-// Memory is what Kubernetes does not keep: when a node was cordoned or deleted. A new leader starts with none, and so waits
-// anew for such a node.
+// Memory is what Kubernetes does not keep: when a node was cordoned or deleted. A new leader starts with none. So it waits
+// anew for such a node, and does not count the deleted ones among the many.
 type Memory struct {
 	// nodes is keyed by name. It includes those that were lately deleted without notice.
 	nodes map[string]nodeHistory

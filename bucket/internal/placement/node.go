@@ -92,3 +92,10 @@ func isCordon(taint corev1.Taint) bool   { return taint.Key == corev1.TaintNodeU
 func isTakenOut(node *corev1.Node) bool {
 	return node.Spec.Unschedulable || slices.ContainsFunc(node.Spec.Taints, isRetiring)
 }
+
+// AddedTolerations returns those that admission gave a pod beyond its template, and would give the next one too.
+func AddedTolerations(pod *corev1.Pod, template corev1.PodTemplateSpec) []corev1.Toleration {
+	return slices.DeleteFunc(slices.Clone(pod.Spec.Tolerations), func(toleration corev1.Toleration) bool {
+		return slices.ContainsFunc(template.Spec.Tolerations, func(own corev1.Toleration) bool { return own.MatchToleration(&toleration) })
+	})
+}

@@ -50,7 +50,8 @@ func Sites(in Input, last Memory) (map[string]topology.Site, Memory) {
 		}
 		if site.IsTied() {
 			site.Since = memory.noteTie(last, m.Name, site)
-			site.AmongMany = site.Away && memory.wentWithMany(site.Since, in.Together)
+			isDown := site.Away || in.Observed.Of(m).Node == nil
+			site.AmongMany = isDown && memory.wentWithMany(site.Since, in.Together)
 		}
 		if pod := in.Observed.Of(m).Pod; pod != nil && pod.Host != "" {
 			site.HostAway = nodes[pod.Host] == nil || !awaySince(nodes[pod.Host]).IsZero()
@@ -87,7 +88,7 @@ func (in Input) siteOf(m v1alpha1.Member, occupied map[string]string) topology.S
 		candidate := home{node: node.Name, obstacle: in.Rules.obstacleOn(node, occupied)}
 		// A member that is still on a dead node cannot hand its data over, whatever else is wrong with that node.
 		if pod := in.Observed.Of(m).Pod; pod != nil && pod.Host == node.Name && !awaySince(node).IsZero() {
-			candidate.obstacle = notReady(node)
+			candidate.obstacle, candidate.holdsPod = notReady(node), true
 		}
 		isFree := candidate.text == ""
 		hasFreeNode = hasFreeNode || isFree
@@ -115,11 +116,16 @@ func (in Input) siteOf(m v1alpha1.Member, occupied map[string]string) topology.S
 type home struct {
 	node string
 	obstacle
+	// holdsPod is set for a dead node that the member's pod is still on.
+	holdsPod bool
 }
 
-// isLikelierThan orders homes by how soon they may take the pod again: a cordoned one first, then the last to go away.
+// isLikelierThan orders homes by how soon the member may run there again: the node that has its pod, then a cordoned one,
+// then the last to go away.
 func (h home) isLikelierThan(other home) bool {
 	switch {
+	case h.holdsPod != other.holdsPod:
+		return h.holdsPod
 	case h.lasting != other.lasting:
 		return other.lasting
 	case h.awaySince.IsZero() != other.awaySince.IsZero():

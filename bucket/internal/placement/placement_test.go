@@ -55,6 +55,8 @@ func volumeOn(label, value string) *corev1.PersistentVolume {
 func zonal(in *Input)     { in.Volumes[first] = volumeOn(corev1.LabelTopologyZone, "z0") }
 func networked(in *Input) { in.Volumes[first] = &corev1.PersistentVolume{} }
 
+func silent(in *Input) { in.Observed.Members[first].Node = nil }
+
 func down(ago time.Duration, numbers ...int) change {
 	return func(in *Input) {
 		for _, number := range numbers {
@@ -92,6 +94,8 @@ func TestWhereAMemberCanRun(t *testing.T) {
 		in.Rules.Tolerations = []corev1.Toleration{{Key: "db", Operator: corev1.TolerationOpExists}}
 	}
 	dead := topology.Site{Obstacle: "node n0 is not ready", Since: hourAgo, Away: true, HostAway: true, HasFreeNode: true}
+	deadWithNoneFree := dead
+	deadWithNoneFree.HasFreeNode = false
 	closed := func(text string, lasting, free bool) topology.Site {
 		return topology.Site{Obstacle: "node n0 " + text, Since: tt.Now, Lasting: lasting, HasFreeNode: free}
 	}
@@ -99,21 +103,22 @@ func TestWhereAMemberCanRun(t *testing.T) {
 		in   Input
 		want topology.Site
 	}{
-		"on its own node":                   {cluster(4), topology.Site{}},
-		"not if that is dead":               {cluster(4, down(time.Hour, 0)), dead},
-		"whatever else is wrong with it":    {cluster(4, down(time.Hour, 0), selecting(corev1.LabelHostname, "n3")), dead},
-		"or gone":                           {cluster(3, deleted("n0")), topology.Site{Obstacle: "its node is gone", Since: tt.Now, Away: true, HostAway: true}},
-		"anywhere, with a networked volume": {cluster(4, networked, down(time.Hour, 0)), topology.Site{HostAway: true}},
-		"elsewhere in its volume's zone":    {cluster(4, zonal, down(time.Hour, 0)), topology.Site{HostAway: true}},
-		"soon, if a node there is cordoned": {cluster(4, zonal, cordoned(0), down(time.Hour, 3)), closed("is cordoned", false, false)},
-		"not on a retired node":             {cluster(4, tainted(v1alpha1.TaintRetire, corev1.TaintEffectNoSchedule)), closed("is being retired", true, true)},
-		"nor under another taint":           {cluster(3, tainted("db", corev1.TaintEffectNoExecute)), closed("has the taint db", false, false)},
-		"unless it is tolerated":            {cluster(3, tainted("db", corev1.TaintEffectNoExecute), tolerant), topology.Site{}},
-		"or only a preference":              {cluster(3, tainted("db", corev1.TaintEffectPreferNoSchedule)), topology.Site{}},
-		"or pressure":                       {cluster(3, tainted(corev1.TaintNodeDiskPressure, corev1.TaintEffectNoSchedule)), topology.Site{}},
-		"not outside the node selector":     {cluster(4, selecting(corev1.LabelHostname, "n3")), closed("does not match the pods' node selector or affinity", true, true)},
-		"nor in the domain of another slot": {cluster(4, func(in *Input) { in.Rules.SpreadKey = "os" }), closed("has the same os as system-s3-2", true, false)},
-		"with no spread, any node is free":  {cluster(3, cordoned(0), func(in *Input) { in.Rules.SpreadKey = "" }), closed("is cordoned", false, true)},
+		"on its own node":                         {cluster(4), topology.Site{}},
+		"not if that is dead":                     {cluster(4, down(time.Hour, 0)), dead},
+		"whatever else is wrong with it":          {cluster(4, down(time.Hour, 0), selecting(corev1.LabelHostname, "n3")), dead},
+		"or gone":                                 {cluster(3, deleted("n0")), topology.Site{Obstacle: "its node is gone", Since: tt.Now, Away: true, HostAway: true}},
+		"anywhere, with a networked volume":       {cluster(4, networked, down(time.Hour, 0)), topology.Site{HostAway: true}},
+		"elsewhere in its volume's zone":          {cluster(4, zonal, down(time.Hour, 0)), topology.Site{HostAway: true}},
+		"not beside a dead node and a closed one": {cluster(4, zonal, down(time.Hour, 0), cordoned(3)), deadWithNoneFree},
+		"soon, if a node there is cordoned":       {cluster(4, zonal, cordoned(0), down(time.Hour, 3)), closed("is cordoned", false, false)},
+		"not on a retired node":                   {cluster(4, tainted(v1alpha1.TaintRetire, corev1.TaintEffectNoSchedule)), closed("is being retired", true, true)},
+		"nor under another taint":                 {cluster(3, tainted("db", corev1.TaintEffectNoExecute)), closed("has the taint db", false, false)},
+		"unless it is tolerated":                  {cluster(3, tainted("db", corev1.TaintEffectNoExecute), tolerant), topology.Site{}},
+		"or only a preference":                    {cluster(3, tainted("db", corev1.TaintEffectPreferNoSchedule)), topology.Site{}},
+		"or pressure":                             {cluster(3, tainted(corev1.TaintNodeDiskPressure, corev1.TaintEffectNoSchedule)), topology.Site{}},
+		"not outside the node selector":           {cluster(4, selecting(corev1.LabelHostname, "n3")), closed("does not match the pods' node selector or affinity", true, true)},
+		"nor in the domain of another slot":       {cluster(4, func(in *Input) { in.Rules.SpreadKey = "os" }), closed("has the same os as system-s3-2", true, false)},
+		"with no spread, any node is free":        {cluster(3, cordoned(0), func(in *Input) { in.Rules.SpreadKey = "" }), closed("is cordoned", false, true)},
 	} {
 		sites, _ := Sites(test.in, Memory{})
 		require.Equal(t, test.want, sites[first], name)
@@ -135,19 +140,20 @@ func TestWhenManyNodesHaveGoneAtOnce(t *testing.T) {
 		looks []Input
 		want  bool
 	}{
-		"one is never many":               {[]Input{cluster(4, down(0, 0))}, false},
-		"two of six are":                  {[]Input{cluster(6, down(0, 0), down(time.Minute, 5))}, true},
-		"but not if one died long before": {[]Input{cluster(6, down(0, 0), down(time.Hour, 5))}, false},
-		"or was drained first":            {[]Input{cluster(6, down(0, 0, 5), cordoned(5))}, false},
-		"two of thirty are not":           {[]Input{cluster(30, down(0, 0, 5))}, false},
-		"three of thirty are":             {[]Input{cluster(30, down(0, 0, 5, 6))}, true},
-		"deleted nodes count":             {[]Input{cluster(6), cluster(6, deleted("n0", "n5"))}, true},
-		"for as long as the member waits": {[]Input{cluster(6), cluster(6, deleted("n0", "n5")), cluster(6, deleted("n0", "n5"), later(24*time.Hour))}, true},
-		"unless they come back":           {[]Input{cluster(6), cluster(6, deleted("n0", "n5")), cluster(6, deleted("n0"))}, false},
-		"a scale-down does not count":     {[]Input{cluster(6, cordoned(5)), cluster(6, deleted("n0", "n5"))}, false},
+		"one is never many":                        {[]Input{cluster(4, down(0, 0))}, false},
+		"two of six are":                           {[]Input{cluster(6, down(0, 0), down(time.Minute, 5))}, true},
+		"but not if one died long before":          {[]Input{cluster(6, down(0, 0), down(time.Hour, 5))}, false},
+		"or was drained first":                     {[]Input{cluster(6, down(0, 0, 5), cordoned(5))}, false},
+		"two of thirty are not":                    {[]Input{cluster(30, down(0, 0, 5))}, false},
+		"three of thirty are":                      {[]Input{cluster(30, down(0, 0, 5, 6))}, true},
+		"deleted nodes count":                      {[]Input{cluster(6), cluster(6, deleted("n0", "n5"))}, true},
+		"for as long as the member waits":          {[]Input{cluster(6), cluster(6, deleted("n0", "n5")), cluster(6, deleted("n0", "n5"), later(24*time.Hour))}, true},
+		"unless they come back":                    {[]Input{cluster(6), cluster(6, deleted("n0", "n5")), cluster(6, deleted("n0"))}, false},
+		"also if a closed one is left in the zone": {[]Input{cluster(6, zonal, cordoned(3)), cluster(6, zonal, cordoned(3), deleted("n0", "n5"), silent)}, true},
+		"a scale-down does not count":              {[]Input{cluster(6, cordoned(5)), cluster(6, deleted("n0", "n5"))}, false},
 	} {
 		site := siteAfter(test.looks...)
-		require.True(t, site.Away, name)
+		require.True(t, site.IsTied(), name)
 		require.Equal(t, test.want, site.AmongMany, name)
 	}
 }
@@ -165,4 +171,11 @@ func TestSinceWhenAMemberHasWaited(t *testing.T) {
 	} {
 		require.Equal(t, tt.Now.Add(test.want), siteAfter(test.looks...).Since, name)
 	}
+}
+
+func TestWhichTolerationsAdmissionHasAdded(t *testing.T) {
+	own, added := corev1.Toleration{Key: "own"}, corev1.Toleration{Key: "pool"}
+	pod := &corev1.Pod{Spec: corev1.PodSpec{Tolerations: []corev1.Toleration{own, added}}}
+	template := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Tolerations: []corev1.Toleration{own}}}
+	require.Equal(t, []corev1.Toleration{added}, AddedTolerations(pod, template))
 }

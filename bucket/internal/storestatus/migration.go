@@ -52,6 +52,10 @@ func describeShrink(in topology.Input) string {
 
 func describeMigration(in topology.Input) string {
 	changing := topology.Filter(in.Record.Members, func(m v1alpha1.Member) bool { return !topology.IsActive(m) })
+	keeper := topology.Keeper(in.Record)
+	if site := in.Observed.Of(keeper).Site; len(changing) == 0 && site.IsTied() && in.Desired.Replicas != in.Record.ReplicationFactor {
+		return fmt.Sprintf("it waits, since %s has to restart and %s.", keeper.Name, site.Obstacle)
+	}
 	if len(changing) == 0 {
 		return "it begins when every replica is healthy and up to date."
 	}

@@ -77,6 +77,8 @@ func describeHindrance(in topology.Input, m v1alpha1.Member, replace string) str
 		return "It is not replaced until the other two replicas are healthy and filled."
 	case topology.NoFreeNode:
 		return "No node is free for a replacement; add one."
+	case topology.VolumeOutOfReach:
+		return "Its class made the volume there. Use one with volumeBindingMode WaitForFirstConsumer, or try again with " + replace + "."
 	case topology.NoClass:
 		return "A replacement could get no volume. " + in.Desired.ClassProblem
 	}

@@ -99,6 +99,7 @@ func TestMigrationReady(t *testing.T) {
 	checkCondition(t, v1alpha1.ConditionMigrationReady, map[string]conditionTest{
 		"nothing is asked for":                        {inputOf(three), "True/Settled"},
 		"three become one":                            {inputOf(three, tt.Shrinking(0)), "False/RemovingReplicas: .*writes are refused until 2026-01-02T03:14:05Z at the latest, while system-s3-0 "},
+		"that waits for a node":                       {inputOf(three, tt.WantReplicas(1), tt.Cordoned(0, 0)), "False/RemovingReplicas: .*system-s3-0 has to restart and node a is cordoned"},
 		"that was given up":                           {inputOf(three, tt.Shrinking(0), tt.GaveUp), "False/GaveUp: .*time ran out. The store keeps all three and takes writes. Change --store-shrink-timeout"},
 		"a volume does not grow":                      {inputOf(three, tt.NeedsCure(0, topology.CureByMoving)), "False/MovingToLargerVolumes: "},
 		"three cannot become one with an old gateway": {inputOf(three, tt.WantReplicas(1), tt.CannotPause(0)), "False/Refused: Three replicas cannot become one"},

@@ -15,6 +15,8 @@ type Desired struct {
 	// Class is the StorageClass for new claims. If it is empty, ClassProblem says why.
 	Class        string
 	ClassProblem string
+	// ClassBindsAtOnce is set if the class makes a volume without regard to where its pod can run.
+	ClassBindsAtOnce bool
 	// Settle is how long a pod must have been ready before the next step relies on it.
 	Settle time.Duration
 	// ReplaceAfter is how long a member waits for its node. Zero is for ever.

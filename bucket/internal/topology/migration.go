@@ -29,8 +29,12 @@ func (s *stateMachine) beginMigration() {
 	}
 }
 
+func (s *stateMachine) mayAddReplicas() bool {
+	return s.desired.Replicas > s.record.ReplicationFactor && s.mayRestartKeeper()
+}
+
 func (s *stateMachine) beginAddingReplicas() (began bool) {
-	if s.desired.Replicas <= s.record.ReplicationFactor || s.observed.Of(Keeper(s.record)).Site.IsTied() {
+	if !s.mayAddReplicas() {
 		return false
 	}
 	for slot := s.record.ReplicationFactor; slot < s.desired.Replicas; slot++ {

@@ -17,8 +17,9 @@ type Site struct {
 	Since time.Time
 	// Lasting is set if it will not pass: the placement has changed, or the node is being retired.
 	Lasting bool
-	// Away is set if the volume's node is gone or not ready, and AmongMany if many others went with it.
-	Away      bool
+	// Away is set if the volume's node is gone or not ready.
+	Away bool
+	// AmongMany is set if many nodes went when this member lost its own.
 	AmongMany bool
 	// HasFreeNode is set if a member with a new volume could run somewhere.
 	HasFreeNode bool
@@ -121,9 +122,21 @@ func (s *stateMachine) isMoveCalledOff(joiner v1alpha1.Member) bool {
 	if SlotHas(s.record, joiner.Slot, stays) {
 		return true
 	}
-	// A joiner may wait for a node or a volume for ever, which must not hold up the refill of a lost replica or a rollout.
+	// A joiner may wait for a node or a volume for ever, which must not hold up what would otherwise come before it.
 	isStuck := s.observed.Of(joiner).Node == nil
-	return isStuck && (s.hasSlotWithoutCopy() || s.isRollingOut())
+	return isStuck && (s.hasSlotWithoutCopy() || s.isRollingOut() || s.mayAddReplicas() || s.mayShrink() || s.hasMorePressingMove(joiner.Slot))
+}
+
+func (s *stateMachine) hasMorePressingMove(slot int32) bool {
+	own, others := Stays, Stays
+	for _, m := range Filter(s.record.Members, IsActive) {
+		if cause := CauseToMove(s.input(), m); m.Slot == slot {
+			own = cause
+		} else {
+			others = max(others, cause)
+		}
+	}
+	return others > own
 }
 
 func (s *stateMachine) hasSlotWithoutCopy() bool {

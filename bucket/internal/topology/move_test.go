@@ -37,6 +37,10 @@ func TestWhenAMemberMovesToANewVolume(t *testing.T) {
 		"a joiner may wait for a node":                unchanged(tt.New(three+" 1:Joining", stuck, tt.Down(3))),
 		"but not in the way of a rollout":             {tt.New(three+" 1:Joining", stuck, tt.Down(3), tt.Outdated(0)), three + " 1:Leaving"},
 		"nor of the refill of a lost replica":         {tt.New(three+" 1:Joining", stuck, tt.Down(3), tt.Gone(0)), "0:Lost 1:Active 2:Active 1:Leaving 0:Joining"},
+		"nor of fewer replicas":                       {tt.New(three+" 2:Joining", tt.Retired(2), tt.Down(3), tt.WantReplicas(1)), three + " 2:Leaving"},
+		"which may have to wait for it":               unchanged(tt.New(three+" 0:Joining", tt.Retired(0), tt.Down(3), tt.WantReplicas(1))),
+		"nor of more":                                 {tt.New("0:Active 0:Joining", tt.NeedsCure(0, topology.CureByMoving), tt.Down(1), tt.WantReplicas(3)), "0:Active 0:Leaving"},
+		"nor of a more pressing move":                 {tt.New(three+" 1:Joining", stuck, tt.Down(3), asked), three + " 1:Leaving"},
 		"a joiner that is to be replaced just leaves": {tt.New("0:Lost 1:Active 2:Active 0:Joining", tt.Asked(topology.MoveRequested, 3)), "0:Lost 1:Active 2:Active 0:Leaving 0:Joining"},
 	})
 }

@@ -64,7 +64,7 @@ type Pod struct {
 	Terminating bool
 	// EndsBy is when the grace period of a terminating pod is over.
 	EndsBy time.Time
-	// Isolated is set if its replica was cut off for so long that it will not start again in this pod.
+	// Isolated is set if its replica, having been cut off, will not start again in this pod.
 	Isolated bool
 	// Ready is false for a terminating pod. ReadySince counts only while it is true.
 	Ready      bool

@@ -33,9 +33,13 @@ func Keeper(record v1alpha1.Cluster) v1alpha1.Member {
 	return v1alpha1.Member{}
 }
 
-func (s *stateMachine) beginShrink() (began bool) {
+func (s *stateMachine) mayShrink() bool {
 	isWanted := s.desired.Replicas < s.record.ReplicationFactor && s.record.Shrink == nil
-	if !isWanted || !s.mayRestartKeeper() || slices.ContainsFunc(s.record.Members, s.observed.cannotPause) {
+	return isWanted && s.mayRestartKeeper() && !slices.ContainsFunc(s.record.Members, s.observed.cannotPause)
+}
+
+func (s *stateMachine) beginShrink() (began bool) {
+	if !s.mayShrink() {
 		return false
 	}
 	s.record.Shrink = &v1alpha1.Shrink{

@@ -34,6 +34,8 @@ const (
 	NoFreeNode
 	// NoClass means that a replacement could get no volume.
 	NoClass
+	// VolumeOutOfReach means that the class put a new volume where no pod can run, and may do so with every next one.
+	VolumeOutOfReach
 	// TooEarly means that the node may yet come back.
 	TooEarly
 )
@@ -56,6 +58,8 @@ func HindranceTo(in Input, m v1alpha1.Member) Hindrance {
 		return NoFreeNode
 	case in.Desired.Class == "":
 		return NoClass
+	case IsJoining(m) && in.Desired.ClassBindsAtOnce && !state.Site.HostAway:
+		return VolumeOutOfReach
 	case wasEvictedLately || !in.hasWaitedSince(state.Site.Since):
 		return TooEarly
 	}

@@ -51,19 +51,23 @@ func TestWhenAMemberThatIsDownIsGivenUp(t *testing.T) {
 	giveUp := func(numbers ...int) tt.Change {
 		return tt.All(tt.Down(numbers...), tt.Asked(topology.GiveUpRequested, numbers...))
 	}
+	longAgo := tt.With(3, func(state *topology.MemberState) { state.Site.Since = tt.Now.Add(-time.Hour) })
+	bindsAtOnce := func(s *tt.Store) { s.Desired.ClassBindsAtOnce = true }
 	broken := tt.All(tt.Down(0), tt.With(0, func(state *topology.MemberState) { state.MetadataBroken = true }))
 	checkTransitions(t, map[string]transition{
-		"never, if its volume can follow it":    unchanged(tt.New(three, tt.Down(0))),
-		"nor for a restart on a cordoned node":  unchanged(tt.New(three, tt.Cordoned(0, time.Hour), tt.Down(0))),
-		"nor if it was only asked to move":      unchanged(tt.New(three, tt.Down(0), tt.Asked(topology.MoveRequested, 0))),
-		"at once, on request":                   {tt.New(three, giveUp(0)), replaced},
-		"but not without a quorum":              unchanged(tt.New(three, giveUp(0), tt.Down(1))),
-		"nor two together":                      unchanged(tt.New(three, giveUp(0, 1))),
-		"until the loss is accepted":            {tt.New(three, giveUp(0, 1), tt.AcceptRebuild), "0:Lost 1:Lost 2:Active 0:Joining 1:Joining"},
-		"a joiner on a dead node makes way":     {tt.New(replaced, tt.NodeDead(3, time.Hour)), "0:Lost 1:Active 2:Active 0:Leaving 0:Joining"},
-		"so does one with broken metadata":      {tt.New("0:Joining", broken), "0:Leaving 0:Joining"},
-		"broken metadata is left on its volume": {tt.New(three, broken), replaced},
-		"and stops a lone replica where it is":  unchanged(tt.New("0:Active", broken)),
+		"never, if its volume can follow it":     unchanged(tt.New(three, tt.Down(0))),
+		"nor for a restart on a cordoned node":   unchanged(tt.New(three, tt.Cordoned(0, time.Hour), tt.Down(0))),
+		"nor if it was only asked to move":       unchanged(tt.New(three, tt.Down(0), tt.Asked(topology.MoveRequested, 0))),
+		"at once, on request":                    {tt.New(three, giveUp(0)), replaced},
+		"but not without a quorum":               unchanged(tt.New(three, giveUp(0), tt.Down(1))),
+		"nor two together":                       unchanged(tt.New(three, giveUp(0, 1))),
+		"until the loss is accepted":             {tt.New(three, giveUp(0, 1), tt.AcceptRebuild), "0:Lost 1:Lost 2:Active 0:Joining 1:Joining"},
+		"a joiner on a dead node makes way":      {tt.New(replaced, tt.NodeDead(3, time.Hour)), "0:Lost 1:Active 2:Active 0:Leaving 0:Joining"},
+		"not one that a class put out of reach":  unchanged(tt.New(replaced, tt.Retired(3), evicted(3, time.Hour), longAgo, bindsAtOnce)),
+		"which the scheduler would not do again": {tt.New(replaced, tt.Retired(3), evicted(3, time.Hour), longAgo), "0:Lost 1:Active 2:Active 0:Leaving 0:Joining"},
+		"a joiner with broken metadata leaves":   {tt.New("0:Joining", broken), "0:Leaving 0:Joining"},
+		"broken metadata is left on its volume":  {tt.New(three, broken), replaced},
+		"and stops a lone replica where it is":   unchanged(tt.New("0:Active", broken)),
 	})
 }
 
