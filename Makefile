@@ -17,6 +17,8 @@ SEED ?= 1
 STORE_FAULTS ?= 750
 SANDBOXES ?= 6
 KINDS ?=
+# How long a request may take there before S3 counts as away.
+PROBE_TIMEOUT ?= 2s
 
 # One setting for every target, so that all of them share one build cache.
 export CGO_ENABLED := 0
@@ -84,7 +86,7 @@ test-long: test-binary ## Run the tests of `make test`, and the slow ones
 
 faults: test-binary ## Run the long fault-injection test
 	$(call with,$(SANDBOX_PROGRAMS)) $(GO_TEST) -tags long -count 1 -v -timeout 2h $(TESTFLAGS) ./test/faults -seed $(SEED) \
-		-store-faults $(STORE_FAULTS) -store-sandboxes $(SANDBOXES) -store-kinds '$(KINDS)'
+		-store-faults $(STORE_FAULTS) -store-sandboxes $(SANDBOXES) -store-kinds '$(KINDS)' -store-probe-timeout $(PROBE_TIMEOUT)
 
 bench: test-binary ## Run the benchmarks and print their table
 	$(call with,$(SANDBOX_PROGRAMS) helm) $(GO_TEST) -tags bench -run '^$$' -bench . -benchtime 1x -timeout 2h $(TESTFLAGS) ./test/bench

@@ -24,9 +24,8 @@ import (
 )
 
 const (
-	// The writer and the reader are also the probes: each request is made once, and given probeTimeout.
-	probeTimeout = 2 * time.Second
-	probePeriod  = 400 * time.Millisecond
+	// The writer and the reader are also the probes: each request is made once, and given -store-probe-timeout.
+	probePeriod = 400 * time.Millisecond
 
 	liveObjects = 32
 	// recentGraves is how many deleted objects are checked after a fault. All are checked at the end.
@@ -207,7 +206,7 @@ func (l *storeLoad) writer() func(context.Context) {
 
 // probeWrite takes any of many names, since a frozen gateway keeps the lock of the one that it was writing.
 func (l *storeLoad) probeWrite(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, *probeTimeout)
 	defer cancel()
 	return l.bucket.Load().Write(ctx, fmt.Sprint("probe/", rand.N(32)), nil)
 }
@@ -222,7 +221,7 @@ func (l *storeLoad) changeOne(ctx context.Context) error {
 	if l.probeRead(ctx, o) != nil {
 		return l.probeWrite(ctx)
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, *probeTimeout)
 	defer cancel()
 	return l.change(ctx, slot, o)
 }
@@ -281,7 +280,7 @@ func (l *storeLoad) objects(graves int) []*object {
 }
 
 func (l *storeLoad) probeRead(ctx context.Context, o *object) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, *probeTimeout)
 	defer cancel()
 	return l.check(ctx, l.bucket.Load(), o)
 }
@@ -339,7 +338,7 @@ func fetch(ctx context.Context, b *sandboxtest.Bucket, key string) (reply, error
 func (l *storeLoad) checkAll(graves int) {
 	for _, o := range l.objects(graves) {
 		sandboxtest.Eventually(l.t, func() error {
-			ctx, cancel := context.WithTimeout(l.t.Context(), 10*probeTimeout)
+			ctx, cancel := context.WithTimeout(l.t.Context(), 20*time.Second)
 			defer cancel()
 			return l.check(ctx, l.bucket.Load(), o)
 		})

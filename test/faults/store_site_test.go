@@ -269,7 +269,7 @@ func (s *site) seesAllPeers(pod string) error {
 	if scratch == nil {
 		return errors.New("it is just starting or ending")
 	}
-	client := http.Client{Timeout: probeTimeout, Transport: &http.Transport{
+	client := http.Client{Timeout: 2 * time.Second, Transport: &http.Transport{
 		DisableKeepAlives: true,
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "unix", filepath.Join(string(scratch[1]), "admin.sock"))

@@ -27,6 +27,7 @@ var (
 	storeFaults    = flag.Int("store-faults", 100, "how many faults strike the store; each kind strikes at least once")
 	storeSandboxes = flag.Int("store-sandboxes", 4, "how many sandboxes share those faults, side by side")
 	storeKinds     = flag.String("store-kinds", "", "the kinds of those faults, with commas between them (default all)")
+	probeTimeout   = flag.Duration("store-probe-timeout", 2*time.Second, "how long a request may take before S3 counts as away")
 )
 
 const (
@@ -46,6 +47,7 @@ func TestTheStoreMendsItself(t *testing.T) {
 	t.Parallel()
 	require.Positive(t, *storeFaults, "-store-faults")
 	require.Positive(t, *storeSandboxes, "-store-sandboxes")
+	require.Positive(t, *probeTimeout, "-store-probe-timeout")
 	chosen, err := chooseKinds(*storeKinds, mayDropPackets())
 	require.NoError(t, err)
 	if !mayDropPackets() {
@@ -115,7 +117,7 @@ func (l lane) runChild(turns []turn) (passed int, struck *turn, _ error) {
 	defer outcomes.Close()
 
 	var output bytes.Buffer
-	child := exec.CommandContext(l.t.Context(), os.Args[0], "-test.run=^"+l.t.Name()+"$", "-test.v")
+	child := exec.CommandContext(l.t.Context(), os.Args[0], "-test.run=^"+l.t.Name()+"$", "-test.v", "-store-probe-timeout="+probeTimeout.String())
 	// The last value of a variable holds, so the user's patience overrides this one.
 	child.Env = slices.Concat([]string{"PLATFORMD_TEST_PATIENCE=4m"}, os.Environ(), []string{
 		turnsVariable + "=" + string(encoded), "PLATFORMD_TEST_BINARY=" + l.binary, "PLATFORMD_TEST_KEEP=1", "TMPDIR=" + dir,
