@@ -18,10 +18,16 @@ import (
 	"github.com/platformd/platformd/deploy/sandbox/process"
 )
 
-var probeClient = &http.Client{Transport: &http.Transport{
-	TLSClientConfig:   &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // A kubelet's probe does not verify either.
-	DisableKeepAlives: true,
-}}
+// probeClient ends its dial with ctx. The transport would let it go on for minutes if the pod's packets are dropped.
+func probeClient(ctx context.Context) *http.Client {
+	return &http.Client{Transport: &http.Transport{
+		TLSClientConfig:   &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // A kubelet's probe does not verify either.
+		DisableKeepAlives: true,
+		DialContext: func(_ context.Context, network, address string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, network, address)
+		},
+	}}
+}
 
 func (c *container) probeReadiness(ctx context.Context, spec corev1.Container) {
 	if spec.ReadinessProbe == nil || passes(ctx, spec.ReadinessProbe, c.address, spec) {
@@ -104,7 +110,7 @@ func passes(ctx context.Context, probe *corev1.Probe, address netip.Addr, spec c
 	if err != nil {
 		return false
 	}
-	response, err := probeClient.Do(request)
+	response, err := probeClient(ctx).Do(request)
 	if err != nil {
 		return false
 	}
