@@ -112,8 +112,17 @@ type garageOutput struct {
 	answered atomic.Bool
 
 	line []byte
-	// lastVerdict is SQLite's, if Garage gave it as its reason to end. Read it after the run.
+	// lastVerdict is SQLite's, if Garage wrote it outside its log, as it does when it ends.
 	lastVerdict string
+	verdictAt   time.Time
+}
+
+// lastWords returns the verdict for which Garage has ended at this time, or nothing.
+func (o *garageOutput) lastWords(ended time.Time) string {
+	if ended.Sub(o.verdictAt) > time.Minute {
+		return ""
+	}
+	return o.lastVerdict
 }
 
 func (o *garageOutput) Write(p []byte) (int, error) {
@@ -136,7 +145,7 @@ func (o *garageOutput) read(line string) {
 	case sign == integrity.BadRow:
 		o.guard.doubted.Store(true)
 	case sign == integrity.LastWords:
-		o.lastVerdict = integrity.SQLiteVerdict(line)
+		o.lastVerdict, o.verdictAt = integrity.SQLiteVerdict(line), time.Now()
 	case sign == integrity.FailedOpen && !o.answered.Load():
 		// Garage would go on trying for half a minute.
 		o.guard.condemnFor(integrity.SQLiteVerdict(line))

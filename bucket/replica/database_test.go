@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -60,6 +61,7 @@ func TestADamagedDatabaseStopsGarageUntilItIsRestored(t *testing.T) {
 	}{
 		"cut in half":                {damage: func(db string) error { return os.Truncate(db, 60*pageSize) }, cause: "malformed"},
 		"a garbled header":           {damage: func(db string) error { return garble(db, 0, 100) }, cause: "not a database"},
+		"an unknown format":          {damage: func(db string) error { return garble(db, 44, 4) }, cause: "unsupported file format"},
 		"a garbled page of rows":     {damage: func(db string) error { return garblePageWith(db, "before") }, cause: "malformed"},
 		"empty":                      {damage: func(db string) error { return os.Truncate(db, 0) }, cause: "is an empty file"},
 		"deleted with its folder":    {damage: func(db string) error { return os.RemoveAll(filepath.Dir(db)) }, cause: "is gone"},
@@ -125,6 +127,21 @@ func TestADamagedSnapshotIsPassedOver(t *testing.T) {
 	_, err = n.keeper.shelf.restore(snapshots[0].TakenAt)
 	require.ErrorContains(t, err, "no snapshot that can be used")
 	require.FileExists(t, databaseFile(n.data))
+}
+
+func TestASnapshotLeavesTheFloorFree(t *testing.T) {
+	n := newNode(t, 1)
+	n.floor = 1 << 60
+	n.start()
+	n.applyLayout()
+	require.ErrorContains(t, n.client.SnapshotAndWait(t.Context()), "no room")
+}
+
+func TestAKillLongAfterAVerdictIsNoProof(t *testing.T) {
+	output := &garageOutput{}
+	output.read("Error: DB error: Sqlite: file is not a database")
+	require.NotEmpty(t, output.lastWords(time.Now()))
+	require.Empty(t, output.lastWords(time.Now().Add(time.Hour)))
 }
 
 func TestOnlyAProofCondemnsTheDatabase(t *testing.T) {

@@ -131,8 +131,8 @@ func (o options) runGarage(ctx context.Context, root accesskey.Root, k *keeper) 
 		return cmd.Process.Signal(syscall.SIGTERM)
 	}
 	err = runWatched(running, cmd, k.client)
-	if output.lastVerdict != "" && running.Err() == nil {
-		k.guard.condemnFor(output.lastVerdict)
+	if verdict := output.lastWords(time.Now()); verdict != "" && running.Err() == nil {
+		k.guard.condemnFor(verdict)
 	}
 	return err
 }

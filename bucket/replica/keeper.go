@@ -58,7 +58,8 @@ func (o options) newKeeper(root accesskey.Root, log *slog.Logger) (*keeper, erro
 	k.guard = &databaseGuard{volume: o.data, state: k.state, damaged: newSignal(), suspected: newSignal()}
 	k.metrics = &garageMetrics{client: k.client}
 	k.snapshots = &snapshotter{
-		client: newClient(), shelf: k.shelf, state: k.state, guard: k.guard, log: log, rescheduled: newSignal(), copying: semaphore.NewWeighted(1),
+		client: newClient(), shelf: k.shelf, state: k.state, guard: k.guard, log: log, floor: o.floor,
+		rescheduled: newSignal(), copying: semaphore.NewWeighted(1),
 	}
 	k.surveyor = &surveyor{
 		client: k.client, metrics: k.metrics, files: blockFiles{o.data}, state: k.state, hasPeers: o.factor > 1, log: log, wanted: newSignal(),

@@ -50,6 +50,9 @@ func (s shelf) stage(snapshot shelvedSnapshot) (staged string, _ error) {
 	}
 	staged = databaseFile(s.volume) + ".new"
 	sum, err := copyFile(source, staged)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok && failure.Path == source {
+		err = fmt.Errorf("%w: %w", errBadSnapshot, failure)
+	}
 	if err == nil && snapshot.SHA256 != "" && sum != snapshot.SHA256 {
 		err = errBadSnapshot
 	}

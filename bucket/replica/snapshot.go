@@ -22,10 +22,8 @@ const (
 	snapshotPoll = 100 * time.Millisecond
 	// snapshotStartTimeout is longer than Garage waits for a connection to its database.
 	snapshotStartTimeout = 40 * time.Second
-	// snapshotRetry is the wait after a try that failed, unless the interval is shorter.
+	// snapshotRetry is the least wait after a try that failed, unless the interval is shorter.
 	snapshotRetry = time.Minute
-	// snapshotSpare is the room that a copy leaves free. On a full disk Garage loses writes that it acknowledges.
-	snapshotSpare = 64 << 20
 	// minCheckRest is the least time between two readings of a database that is under suspicion.
 	minCheckRest = 2 * time.Second
 )
@@ -43,6 +41,8 @@ type snapshotter struct {
 	state  *stateFile
 	guard  *databaseGuard
 	log    *slog.Logger
+	// floor is the free space below which the gateway refuses writes.
+	floor int64
 	// rescheduled is raised when the interval changes.
 	rescheduled signal
 
@@ -63,8 +63,9 @@ func (s *snapshotter) takeWhenDue(ctx context.Context) {
 			return
 		case <-s.rescheduled:
 		case <-time.After(max(time.Until(due), time.Until(retryAt))):
+			began := time.Now()
 			if err := s.take(ctx); err != nil {
-				retryAt = time.Now().Add(min(snapshotRetry, state.SnapshotInterval))
+				retryAt = time.Now().Add(min(restAfter(began, snapshotRetry), state.SnapshotInterval))
 			}
 		}
 	}
@@ -79,10 +80,18 @@ func (s *snapshotter) checkWhenSuspected(ctx context.Context) {
 		case <-s.guard.suspected:
 		}
 		began := time.Now()
-		if err := s.copy(ctx, func(string) error { return nil }); err != nil && ctx.Err() == nil {
+		rest := minCheckRest
+		err := s.copy(ctx, func(string) error { return nil })
+		if err != nil && ctx.Err() == nil {
 			s.log.Error("Could not check the metadata", "error", err)
 		}
-		pause(ctx, restAfter(began, minCheckRest))
+		// A complaint stands until a copy has settled it.
+		if errors.Is(err, errNoRoom) && s.guard.complained.Load() {
+			s.problem.Store(new("SQLite calls the metadata damaged, which cannot be checked: " + err.Error()))
+			s.guard.suspected.raise()
+			rest = snapshotRetry
+		}
+		pause(ctx, restAfter(began, rest))
 	}
 }
 
@@ -127,6 +136,9 @@ func (s *snapshotter) copy(ctx context.Context, use func(database string) error)
 		s.guard.condemnFor(integrity.SQLiteVerdict(err.Error()))
 	case errors.Is(err, errCopyFailed) && s.guard.complained.Load():
 		s.guard.condemnFor("SQLite says so, and it cannot be copied")
+	case errors.Is(err, errCopyFailed):
+		// A repair reads much of the database, so Garage logs what SQLite says of a bad page there.
+		return errors.Join(err, s.client.Repair(ctx, garage.RepairBlocks))
 	}
 	return err
 }
@@ -137,13 +149,15 @@ func (s *snapshotter) clearGarageDir() {
 	}
 }
 
+// checkRoom asks for twice the copy's size above the floor, since clients write meanwhile. On a full disk Garage loses
+// writes that it acknowledges.
 func (s *snapshotter) checkRoom() error {
 	files, err := readFiles(s.shelf.volume, false)
 	if err != nil {
 		return err
 	}
 	volume, err := gateway.MeasureVolume(s.shelf.volume)
-	if err == nil && volume.Available < files.DatabaseSize+files.LogSize+snapshotSpare {
+	if err == nil && volume.Available < s.floor+2*(files.DatabaseSize+files.LogSize) {
 		return errNoRoom
 	}
 	return err

@@ -38,7 +38,7 @@ func (f Files) Emptiness() string {
 // SQLiteVerdict returns SQLite's words for a damaged file if the text has them, or nothing. A full disk, a missing
 // permission, a lock and a failed read all have other words.
 func SQLiteVerdict(text string) string {
-	for _, verdict := range []string{"database disk image is malformed", "file is not a database", "malformed database schema"} {
+	for _, verdict := range []string{"database disk image is malformed", "file is not a database", "malformed database schema", "unsupported file format"} {
 		if strings.Contains(text, verdict) {
 			return verdict
 		}
