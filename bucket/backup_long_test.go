@@ -169,7 +169,64 @@ func TestABucketThatIsEmptiedDuringARunLeavesItsBackup(t *testing.T) {
 		}
 		next.ServeHTTP(w, request)
 	})
-	require.Contains(t, r.passes("backup", "media"), "1 deleted")
+	require.Contains(t, r.fails("backup", "media"), "lacks 4 of the backup's 4 objects")
+	require.Empty(t, r.seen("^DELETE"))
+}
+
+// killAt kills a command at its first request for the content of the copy "large".
+func (r *backupRig) killAt(verb string) {
+	var reached atomic.Bool
+	r.interpose(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+		if isLarge(request, http.MethodGet) {
+			reached.Store(true)
+			hang(request)
+		}
+		next.ServeHTTP(w, request)
+	})
+	cmd := r.command(verb, "media", "--concurrency=1")
+	require.NoError(r.T, cmd.Start())
+	sandboxtest.Eventually(r.T, func() error {
+		if !reached.Load() {
+			return errors.New("it has not asked for the copy")
+		}
+		return nil
+	})
+	require.NoError(r.T, cmd.Process.Kill())
+	require.Error(r.T, cmd.Wait())
+	r.meddle.Store(nil)
+}
+
+func TestABackupWaitsForAnUnfinishedRestore(t *testing.T) {
+	r := newBackupRig(t, "64Mi")
+	all := []string{"a", "b", "large"}
+	for _, name := range all {
+		r.b.MustWrite(name, hello)
+	}
+	r.passes("backup", "media")
+	remove(t, r.b, all...)
+	r.killAt("restore")
+	require.Contains(t, r.fails("backup", "media"), "a restore into the bucket is unfinished")
+	require.Empty(t, r.seen("^(PUT|POST|DELETE)"))
+	require.Contains(t, r.passes("restore", "media"), "1 copied")
+	require.Equal(t, all, names(t, r.b))
+
+	t.Log("A restore that only keeps a newer object is finished")
+	r.b.MustWrite("a", []byte("newer"))
+	r.fails("restore", "media")
+	require.Contains(t, r.passes("backup", "media"), "2 unchanged, 0 deleted")
+}
+
+func TestACopyThatAKilledRunWroteIsReadBackByTheNext(t *testing.T) {
+	r := newBackupRig(t, "64Mi")
+	r.b.MustWrite("a", hello)
+	r.passes("backup", "media")
+	r.b.MustWrite("large", hello)
+	r.killAt("backup")
+	written, err := r.headOffsite("media/objects/large")
+	require.NoError(t, err)
+	r.putOffsite("media/objects/large", []byte("jello"), written.Metadata)
+	require.Contains(t, r.passes("backup", "media"), `"large" is copied again`)
+	require.Empty(t, r.seen("^GET .*/objects/a"))
 }
 
 func TestARunOutlivesItsKeysAndStopsWhenTheServiceRefusesEverything(t *testing.T) {

@@ -256,7 +256,7 @@ func TestABackupAndARestoreDestroyNothingUnasked(t *testing.T) {
 	require.NoError(t, err)
 	r.putOffsite("media/objects/b", []byte("X"), genuine.Metadata)
 	require.Contains(t, r.fails("restore", "other"), `"objects/b": the copy is damaged`)
-	require.Equal(t, []string{"a", "c", "d"}, names(t, other))
+	require.Equal(t, []string{".platformd-restore-unfinished", "a", "c", "d"}, names(t, other))
 	require.Contains(t, r.passes("backup", "media", "--verify-all"), `"b" is copied again`)
 	require.Contains(t, r.passes("restore", "other"), "2 copied")
 

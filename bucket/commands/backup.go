@@ -66,7 +66,7 @@ func restoreCommand(conn *cli.Connection) *cobra.Command {
 		},
 	}
 	t.flags(cmd, "from", "Where the backup is kept")
-	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "Replace objects of the bucket that differ from the backup's")
+	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "Read the bucket's objects, and replace those that are lost or differ from the backup's")
 	return cmd
 }
 

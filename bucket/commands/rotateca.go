@@ -23,7 +23,9 @@ const (
 	defaultOverlap = 30 * 24 * time.Hour
 	// rotationPickUp is how long the command waits for the daemon to take up its request.
 	rotationPickUp = 2 * time.Minute
-	rotationPoll   = 500 * time.Millisecond
+	// kubeletDelay is ample for a changed ConfigMap to reach the files of pods.
+	kubeletDelay = 5 * time.Minute
+	rotationPoll = 500 * time.Millisecond
 )
 
 func rotateCACommand(conn *cli.Connection) *cobra.Command {
@@ -34,8 +36,8 @@ func rotateCACommand(conn *cli.Connection) *cobra.Command {
 		Short: "Replace the CA of S3 and STS, with an overlap in which clients learn the next one",
 		Long: "Replace the CA of S3 and STS, with an overlap in which clients learn the next one.\n\n" +
 			"The next CA goes into every connection ConfigMap at once, and signs when the overlap is over. Until then,\n" +
-			"--overlap changes the overlap of the rotation that is under way. The daemon also rotates the CA unasked,\n" +
-			"three years before its end.",
+			"--overlap changes the overlap of the rotation that is under way; after that it asks for another rotation.\n" +
+			"The daemon also rotates the CA unasked, three years before its end.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if overlap < 0 {
@@ -89,10 +91,25 @@ func (c cluster) requestRotation(ctx context.Context, out io.Writer, rotation *p
 	if _, err := c.kube.CoreV1().Secrets(c.systemNamespace).Patch(ctx, pki.CASecretName, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 		return kube.Explain(err, corev1.Resource("secrets"))
 	}
-	if !rotation.KeepsOldClients() {
-		fmt.Fprintln(out, "the present CA may not sign its successor: before the overlap ends, restart the clients that read the CA only at start")
+	for _, warning := range rotationWarnings(rotation.Phase, rotation.KeepsOldClients(), overlap) {
+		fmt.Fprintln(out, warning)
 	}
 	return nil
+}
+
+// rotationWarnings says what a request does that its author may not expect.
+func rotationWarnings(phase pki.Phase, keepsOldClients bool, overlap time.Duration) (warnings []string) {
+	if phase == pki.PhaseRetiring {
+		warnings = append(warnings, fmt.Sprintf("the overlap of the rotation under way is over, so this asks for another rotation after it, with an overlap of %s", overlap))
+	}
+	if keepsOldClients {
+		return warnings
+	}
+	warnings = append(warnings, "the present CA may not sign its successor: before the overlap ends, restart the clients that read the CA only at start")
+	if overlap < kubeletDelay {
+		warnings = append(warnings, "with so short an overlap, even clients that read the CA for each connection fail until the kubelet has updated their file, which takes a minute or two")
+	}
+	return warnings
 }
 
 // followRotation prints each change, until the overlap has begun or, with toTheEnd, until the rotation is over.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -134,9 +135,10 @@ func (a *storeAccess) renew(ctx context.Context) error {
 }
 
 // IsErrorRetryable implements retry.IsErrorRetryable. A request gets a new key if its own has expired, is revoked, or is
-// of an earlier root secret.
+// of an earlier root secret. The CA is read again with each key, so that also cures a certificate of a new CA.
 func (a *storeAccess) IsErrorRetryable(err error) aws.Ternary {
-	if !slices.Contains([]string{"ExpiredToken", "InvalidAccessKeyId", "SignatureDoesNotMatch"}, refusalCode(err)) {
+	_, isNewCA := errors.AsType[x509.UnknownAuthorityError](err)
+	if !isNewCA && !slices.Contains([]string{"ExpiredToken", "InvalidAccessKeyId", "SignatureDoesNotMatch"}, refusalCode(err)) {
 		return aws.UnknownTernary
 	}
 	a.mu.Lock()

@@ -38,7 +38,7 @@ func verifyCommand(conn *cli.Connection) *cobra.Command {
 			return err
 		}
 		if len(lost) > 0 {
-			return fmt.Errorf("lost objects: %d; upload them again, restore them from a backup, or delete them", len(lost))
+			return fmt.Errorf("lost objects: %d; upload them again, restore them with `platformd bucket restore --overwrite`, or delete them", len(lost))
 		}
 		return nil
 	}

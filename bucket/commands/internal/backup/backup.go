@@ -49,10 +49,13 @@ func Backup(ctx context.Context, options Options, policy Policy) (Result, error)
 	if err != nil {
 		return Result{}, err
 	}
+	if err := checkNotRestoring(ctx, b.Store); err != nil {
+		return Result{}, err
+	}
 	if err := b.openCatalog(ctx, policy); err != nil {
 		return Result{}, err
 	}
-	found, err := b.survey(ctx)
+	found, err := b.survey(ctx, func(original entry) { b.Progress.advance(1, original.size) })
 	if err != nil {
 		return Result{}, err
 	}
@@ -76,10 +79,11 @@ func Backup(ctx context.Context, options Options, policy Policy) (Result, error)
 		return b.result, errors.Join(err, b.saveUnverified(ctx))
 	}
 	b.catalog.Complete, b.catalog.Objects, b.catalog.Unverified = began, found.kept+b.created.Load(), nil
+	b.catalog.UnreadSince = time.Time{}
 	if err := b.catalog.save(ctx, b.Remote); err != nil {
 		return b.result, err
 	}
-	if b.result.Deleted, err = b.prune(ctx, found.missing); err != nil {
+	if b.result.Deleted, err = b.prune(ctx, found, policy.MaxDeletePercent); err != nil {
 		return b.result, err
 	}
 	if err := b.sweepNotes(ctx); err != nil {
@@ -112,6 +116,11 @@ func (b *backup) openCatalog(ctx context.Context, policy Policy) error {
 	if err := checkOwner(stored.Owner, policy.Owner, policy.Adopt); err != nil {
 		return fmt.Errorf("%s is taken: %w", b.Remote, err)
 	}
+	if stored.UnreadSince.IsZero() {
+		if stored.UnreadSince, err = catalogDate(ctx, b.Remote); err != nil {
+			return err
+		}
+	}
 	b.catalog = stored
 	for _, name := range stored.Unverified {
 		b.unverified[name] = true
@@ -131,11 +140,11 @@ func (b *backup) saveUnverified(ctx context.Context) error {
 }
 
 func (b *backup) visit(ctx context.Context, p pair) error {
-	if p.original == nil {
+	if p.original == nil || p.original.name == restoringName {
 		return nil
 	}
 	name := p.original.name
-	mustRead := b.VerifyAll || slices.Contains(b.catalog.Unverified, name)
+	mustRead := b.VerifyAll || slices.Contains(b.catalog.Unverified, name) || p.copy != nil && mayBeUnread(p.copy.modified, b.catalog.UnreadSince)
 	err := b.work(ctx, *p.original, func(sent func(int64)) (outcome, error) {
 		if isPlain(name) && !mustRead && isSurelyUnchanged(p, b.catalog.Complete) {
 			return unchanged, nil
@@ -173,6 +182,10 @@ func (b *backup) update(ctx context.Context, p pair, mustRead bool, sent func(in
 	}
 	if hasCopy && p.copy == nil && isPlain(name) {
 		b.created.Add(1)
+	}
+	if hasCopy && p.copy == nil {
+		// No listing has dated this copy, and a HEAD gives whole seconds.
+		mustRead = mustRead || mayBeUnread(stored.modified, b.catalog.UnreadSince.Truncate(time.Second))
 	}
 	if hasCopy && m.stamp == source.stamp() && stored.size == source.Size {
 		if !mustRead {

@@ -32,6 +32,9 @@ type catalog struct {
 	Objects int64 `json:"objects"`
 	// Unverified names the objects whose copies did not read back. The next run reads them again.
 	Unverified []string `json:"unverified,omitempty"`
+	// UnreadSince is when the last complete run ended, by the other service's clock. Later copies may not have been read
+	// back. That run leaves it out, and the catalog's own date then stands for it, so a run that is killed need write nothing.
+	UnreadSince time.Time `json:"unreadSince,omitzero"`
 }
 
 func parseCatalog(text []byte) (c catalog, _ error) {
@@ -58,6 +61,16 @@ func readCatalog(ctx context.Context, remote Place) (_ catalog, found bool, _ er
 		return c, false, fmt.Errorf("%s%s: %w", remote, catalogPath, err)
 	}
 	return c, true, nil
+}
+
+// catalogDate asks a listing, which dates the copies too. If that lacks the catalog, it returns the earliest of times.
+func catalogDate(ctx context.Context, remote Place) (time.Time, error) {
+	for found, err := range remote.list(ctx, catalogPath) {
+		if err != nil || found.name == "" {
+			return found.modified, err
+		}
+	}
+	return time.Time{}, nil
 }
 
 // createCatalog claims an empty prefix. If another run has claimed it meanwhile, it returns that one's catalog.

@@ -39,6 +39,9 @@ func isSurelyUnchanged(p pair, lastComplete time.Time) bool {
 		p.original.modified.Before(lastComplete.Add(-settleTime))
 }
 
+// mayBeUnread is true of a copy that was written by a run which did not complete. Both dates are the other service's.
+func mayBeUnread(written, unreadSince time.Time) bool { return !written.Before(unreadSince) }
+
 // isMD5 is true of an ETag of the store, unless the object was uploaded in parts.
 func isMD5(etag string) bool { return len(etag) == 32 && !strings.Contains(etag, "-") }
 

@@ -29,7 +29,7 @@ func TestTheStoredFormatStays(t *testing.T) {
 
 	stored, err := parseCatalog([]byte(`{"version":1,"id":"ID","owner":{"systemBucket":"a/b","bucketID":"01"},"complete":"2030-05-01T00:00:00Z","objects":3,"unverified":["x"]}`))
 	require.NoError(t, err)
-	require.Equal(t, catalog{1, "ID", Owner{"a/b", "01"}, time.Date(2030, time.May, 1, 0, 0, 0, 0, time.UTC), 3, []string{"x"}}, stored)
+	require.Equal(t, catalog{1, "ID", Owner{"a/b", "01"}, time.Date(2030, time.May, 1, 0, 0, 0, 0, time.UTC), 3, []string{"x"}, time.Time{}}, stored)
 	_, err = parseCatalog([]byte(`{"version":2}`))
 	require.ErrorContains(t, err, "upgrade platformd")
 	for _, text := range []string{"", "{}", `{"version":1}`, "<html>"} {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
@@ -33,10 +34,11 @@ func (p Place) key(path string) *string { return new(p.Prefix + path) }
 
 // object is the reply to a HEAD.
 type object struct {
-	size    int64
-	etag    string
-	headers map[string]string
-	hasTags bool
+	size     int64
+	etag     string
+	headers  map[string]string
+	hasTags  bool
+	modified time.Time
 }
 
 func (p Place) head(ctx context.Context, path string) (_ object, found bool, _ error) {
@@ -45,10 +47,11 @@ func (p Place) head(ctx context.Context, path string) (_ object, found bool, _ e
 		return object{}, false, unlessAbsent(err)
 	}
 	return object{
-		size:    aws.ToInt64(reply.ContentLength),
-		etag:    bareETag(reply.ETag),
-		headers: storedHeaders(awsmiddleware.GetRawResponse(reply.ResultMetadata).(*smithyhttp.Response).Header),
-		hasTags: aws.ToInt32(reply.TagCount) > 0,
+		size:     aws.ToInt64(reply.ContentLength),
+		etag:     bareETag(reply.ETag),
+		headers:  storedHeaders(awsmiddleware.GetRawResponse(reply.ResultMetadata).(*smithyhttp.Response).Header),
+		hasTags:  aws.ToInt32(reply.TagCount) > 0,
+		modified: aws.ToTime(reply.LastModified),
 	}, true, nil
 }
 

@@ -16,12 +16,12 @@ type findings struct {
 	kept, missing int64
 }
 
-func (b *backup) survey(ctx context.Context) (found findings, err error) {
+func (b *backup) survey(ctx context.Context, listed func(entry)) (found findings, err error) {
 	var kept, missing atomic.Int64
 	count := func(original entry) {
 		found.objects++
 		found.bytes += original.size
-		b.Progress.advance(1, original.size)
+		listed(original)
 	}
 	err = b.walkCopies(ctx, count, func(_ context.Context, _ string, hasOriginal bool) error {
 		if hasOriginal {
@@ -35,13 +35,26 @@ func (b *backup) survey(ctx context.Context) (found findings, err error) {
 	return found, err
 }
 
-// prune deletes no more copies than the survey has allowed, in case the bucket has been emptied since.
-func (b *backup) prune(ctx context.Context, allowed int64) (deleted int64, _ error) {
-	if allowed == 0 {
+// prune deletes the copies whose originals are gone. The first survey may be hours old, so it makes another, and deletes
+// no more than that one has counted.
+func (b *backup) prune(ctx context.Context, first findings, maxPercent int) (deleted int64, _ error) {
+	if first.missing == 0 {
 		return 0, nil
 	}
+	latest, err := b.survey(ctx, func(entry) {})
+	if err != nil {
+		return 0, err
+	}
+	// The copies that this run has added must not make the loss look smaller.
+	kept, allowed := min(first.kept, latest.kept), latest.missing
+	if err := checkLoss(kept, allowed, maxPercent); err != nil {
+		return 0, err
+	}
+	if err := checkNotRestoring(ctx, b.Store); err != nil {
+		return 0, err
+	}
 	var claimed, done atomic.Int64
-	err := b.walkCopies(ctx, func(entry) {}, func(ctx context.Context, path string, hasOriginal bool) error {
+	err = b.walkCopies(ctx, func(entry) {}, func(ctx context.Context, path string, hasOriginal bool) error {
 		if hasOriginal || claimed.Add(1) > allowed {
 			return nil
 		}
@@ -51,6 +64,9 @@ func (b *backup) prune(ctx context.Context, allowed int64) (deleted int64, _ err
 		done.Add(1)
 		return nil
 	})
+	if missing := claimed.Load(); err == nil && checkLoss(max(kept+allowed-missing, 0), missing, maxPercent) != nil {
+		err = fmt.Errorf("the bucket lost over %d%% of its objects while %d copies were being deleted; restore the others", maxPercent, done.Load())
+	}
 	return done.Load(), err
 }
 

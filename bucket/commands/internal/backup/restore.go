@@ -22,10 +22,14 @@ type restore struct {
 	overwrite bool
 	// found counts the backup's copies.
 	found atomic.Int64
+	// differing counts the objects that were kept in place of their copies.
+	differing atomic.Int64
+	// hasty is the bucket with few retries, for reads whose failure only means that the object is written again.
+	hasty Place
 }
 
-// Restore puts a backup's objects into a bucket. It writes nothing to the backup and deletes nothing. Without overwrite
-// it replaces nothing either.
+// Restore puts a backup's objects into a bucket. It writes nothing to the backup and deletes no object but its own mark.
+// Without overwrite it replaces nothing either.
 func Restore(ctx context.Context, options Options, overwrite bool) (Result, error) {
 	stored, found, err := readCatalog(ctx, options.Remote)
 	if err != nil {
@@ -35,6 +39,11 @@ func Restore(ctx context.Context, options Options, overwrite bool) (Result, erro
 		return Result{}, fmt.Errorf("there is no backup at %s; give the URL that `platformd bucket backup` was given", options.Remote)
 	}
 	r := &restore{run: newRun(options, options.Remote), catalog: stored, overwrite: overwrite}
+	r.hasty = r.Store
+	r.hasty.Client = s3.New(r.Store.Client.Options(), func(o *s3.Options) { o.RetryMaxAttempts = 2 })
+	if err := markRestoring(ctx, r.Store); err != nil {
+		return Result{}, err
+	}
 	if stored.Complete.IsZero() {
 		r.Progress.Say("this backup of %s has had no complete run, so it may lack objects", stored.Owner.SystemBucket)
 	} else {
@@ -51,8 +60,14 @@ func Restore(ctx context.Context, options Options, overwrite bool) (Result, erro
 	}
 	r.Progress.begin(objects, bytes)
 	err = forEach(ctx, r.Concurrency, r.copies(ctx), r.visit)
+	isUnfinished := r.result.Failed > r.differing.Load()
+	if err == nil && !isUnfinished {
+		err = unmarkRestoring(ctx, r.Store)
+	}
 	switch {
 	case err != nil:
+	case isUnfinished:
+		err = fmt.Errorf("%d objects are not restored, as listed above; the bucket's backups fail until a restore succeeds, or you delete its object %s", r.result.Failed, restoringName)
 	case r.result.Failed > 0:
 		err = fmt.Errorf("%d objects are not restored, as listed above", r.result.Failed)
 	case r.found.Load() < stored.Objects:
@@ -106,13 +121,19 @@ func (r *restore) visit(ctx context.Context, listed entry) error {
 
 // update brings one object of the bucket to what a note describes.
 func (r *restore) update(ctx context.Context, from version, n note, sent func(int64)) (outcome, error) {
-	exists, matches, err := r.compare(ctx, n, r.VerifyAll)
+	readFrom := r.Store
+	if r.overwrite {
+		readFrom = r.hasty
+	}
+	// An object that has lost a block still has its size and ETag, so only a read shows that it needs replacing.
+	exists, matches, err := r.compare(ctx, n, readFrom, r.VerifyAll || r.overwrite)
 	switch {
 	case matches:
 		return unchanged, nil
 	case err != nil && (!exists || !r.overwrite):
 		return 0, err
 	case exists && !r.overwrite:
+		r.differing.Add(1)
 		return 0, errDiffers
 	}
 
@@ -138,14 +159,14 @@ func (r *restore) update(ctx context.Context, from version, n note, sent func(in
 	if err != nil {
 		return 0, err
 	}
-	if _, matches, err := r.compare(ctx, n, true); !matches {
-		return 0, errors.Join(errors.New("it does not read back as it was written; unless a program has changed it, restore with --verify-all --overwrite"), brief(err))
+	if _, matches, err := r.compare(ctx, n, r.Store, true); !matches {
+		return 0, errors.Join(errors.New("it does not read back as it was written; unless a program has changed it, restore with --overwrite"), brief(err))
 	}
 	return copied, nil
 }
 
 // compare reads the bucket's object only if it must, or if its ETag leaves the answer open.
-func (r *restore) compare(ctx context.Context, n note, mustRead bool) (exists, matches bool, _ error) {
+func (r *restore) compare(ctx context.Context, n note, readFrom Place, mustRead bool) (exists, matches bool, _ error) {
 	present, exists, err := describe(ctx, r.Store, n.Name)
 	if !exists || present.Size != n.Size || !present.equal(n.attributes) {
 		return exists, false, err
@@ -153,7 +174,7 @@ func (r *restore) compare(ctx context.Context, n note, mustRead bool) (exists, m
 	if present.ETag == n.ETag && !mustRead {
 		return true, true, nil
 	}
-	matches, err = version{r.Store, n.Name, present.ETag, present.Size}.holds(ctx, n)
+	matches, err = version{readFrom, n.Name, present.ETag, present.Size}.holds(ctx, n)
 	return true, matches, err
 }
 
