@@ -41,15 +41,24 @@ func TestOnAFullVolumeNoAcknowledgedWriteIsLost(t *testing.T) {
 	for i := 0; i < 250 && refusals.Load() < 30; i++ {
 		writers.Go(func() error {
 			key := strconv.Itoa(i)
-			err := bucket.put(t.Context(), key, content(key))
+			// Recent writes count twice for a moment, so the last of the room is given out in several rounds.
+			var outcome error
+			_ = retry(func() error {
+				outcome = bucket.put(t.Context(), key, content(key))
+				if outcome != nil && strings.Contains(outcome.Error(), "nearly full") {
+					return outcome
+				}
+				return nil
+			})
 			mu.Lock()
 			defer mu.Unlock()
-			if err == nil {
+			switch {
+			case outcome == nil:
 				acknowledged = append(acknowledged, key)
-			} else if strings.Contains(err.Error(), "The store has no room") {
+			case strings.Contains(outcome.Error(), "The store has no room"):
 				refusals.Add(1)
-			} else if !strings.Contains(err.Error(), "nearly full") {
-				return err
+			default:
+				return outcome
 			}
 			return nil
 		})
