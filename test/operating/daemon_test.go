@@ -165,6 +165,9 @@ var metricName = regexp.MustCompile(`platformd_[a-z_]+`)
 func requireMonitoringWorks(t *testing.T, s *sandboxtest.Space, leader *sandbox.Daemon) {
 	rules, err := filepath.Abs("../../deploy/chart/files/alerts.yaml")
 	require.NoError(t, err)
+	s.In(t, daemon.DefaultNamespace).Put(`{apiVersion: batch/v1, kind: CronJob,
+  metadata: {name: never-ran, labels: {platformd.dev/backup: logs}, annotations: {platformd.dev/backup-of: %s/logs, platformd.dev/late-after: 1s}},
+  spec: {schedule: "@yearly", suspend: true, jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: backup, image: none}]}}}}}}`, s.Name)
 	gateway := s.In(t, daemon.DefaultNamespace).Get(corev1.SchemeGroupVersion.WithResource("pods"), storev1.StoreName+"-0-0", "{.status.podIP}:3902")
 	prometheus := sandboxtest.Prometheus(t, rules, strings.TrimPrefix(leader.URL, "http://"), gateway)
 	ask := func(path string) string {
@@ -185,8 +188,10 @@ func requireMonitoringWorks(t *testing.T, s *sandboxtest.Space, leader *sandbox.
 		if missing := used.Difference(exported); missing.Len() > 0 {
 			return fmt.Errorf("nothing exports %v", sets.List(missing))
 		}
-		if !strings.Contains(ask("alerts"), "PlatformdVolumeCannotGrow") {
-			return errors.New("the alert is not pending")
+		for _, alert := range []string{"PlatformdVolumeCannotGrow", "PlatformdBackupLate"} {
+			if !strings.Contains(ask("alerts"), alert) {
+				return errors.New(alert + " is not pending")
+			}
 		}
 		return nil
 	})
