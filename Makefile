@@ -15,7 +15,7 @@ FUZZTIME ?= 30s
 SEED ?= 1
 # Of `make faults`: how many strike the store, in how many sandboxes at once, and of which kinds, such as dead-node,comeback.
 STORE_FAULTS ?= 750
-SANDBOXES ?= 6
+SANDBOXES ?= 4
 KINDS ?=
 # How long a request may take there before S3 counts as away.
 PROBE_TIMEOUT ?= 2s

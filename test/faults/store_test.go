@@ -44,7 +44,7 @@ func TestTheStoreMendsItself(t *testing.T) {
 		playTurns(t, encoded)
 		return
 	}
-	t.Parallel()
+	// It is not parallel: its sandboxes use all of a small machine, and would starve the other suites.
 	require.Positive(t, *storeFaults, "-store-faults")
 	require.Positive(t, *storeSandboxes, "-store-sandboxes")
 	require.Positive(t, *probeTimeout, "-store-probe-timeout")
