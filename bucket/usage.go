@@ -20,6 +20,8 @@ import (
 const (
 	// busyPause follows each reading. At this pace 500 busy buckets are all read within a minute.
 	busyPause = 60 * time.Millisecond
+	// longestYield is how long a reading waits for changes to end. On a busy store they may never.
+	longestYield = 250 * time.Millisecond
 	// failurePause follows a reading that failed.
 	failurePause = time.Second
 	// gatewayTimeout bounds the question of which buckets were written to.
@@ -41,6 +43,8 @@ type usagePoller struct {
 	// cursors say up to where each gateway's writes are known, as of gatewaysAskedAt.
 	cursors         map[*garage.Client]string
 	gatewaysAskedAt time.Time
+	// readAt is when the last reading ended.
+	readAt time.Time
 	// sweptAt is when the abandoned uploads of each bucket were last removed.
 	sweptAt map[accesskey.BucketID]time.Time
 }
@@ -66,7 +70,7 @@ func (p *usagePoller) poll(ctx context.Context, now time.Time) time.Duration {
 		p.gatewaysAskedAt = now
 		p.askGateways(ctx)
 	}
-	if p.garage.isContended() {
+	if p.garage.isContended() && now.Sub(p.readAt) < longestYield {
 		return busyPause // Changes come before usage.
 	}
 
@@ -81,7 +85,9 @@ func (p *usagePoller) poll(ctx context.Context, now time.Time) time.Duration {
 	if !found {
 		return pause
 	}
-	if err := p.garage.exclusively(ctx, func(admin bucketAdmin) error { return p.read(ctx, admin, next.ID) }); err != nil {
+	err := p.garage.exclusively(ctx, func(admin bucketAdmin) error { return p.read(ctx, admin, next.ID) })
+	p.readAt = time.Now()
+	if err != nil {
 		p.log.Debug("Could not read a bucket's usage", "error", err)
 		return failurePause
 	}
